@@ -1,0 +1,29 @@
+//! Turns the bytes of a picture into the numbers a vision tower reads.
+//!
+//! This crate knows no model and no GPU. A family decides the sizes, the filter and the statistics; the operations
+//! here give the same pixels as the Python libraries that the family was trained with.
+//!
+//! ```
+//! use ocellus_media::{Filter, Image, Normalization};
+//!
+//! let white = Image::from_rgb(3, 2, vec![255; 3 * 2 * 3])?;
+//! let normalization = Normalization { rescale: 1.0 / 255.0, mean: [0.5; 3], std: [0.5; 3] };
+//! let patches = white.resize(32, 32, Filter::Lanczos).patches(16, &normalization);
+//! assert_eq!(patches, vec![1.0; 4 * 3 * 16 * 16]);
+//! # Ok::<(), ocellus_media::MediaError>(())
+//! ```
+
+mod decode;
+mod error;
+mod filter;
+mod flatten;
+mod patches;
+mod pixels;
+mod resize;
+mod sniff;
+mod truncation;
+
+pub use error::MediaError;
+pub use filter::Filter;
+pub use patches::Normalization;
+pub use pixels::Image;
