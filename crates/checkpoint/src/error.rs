@@ -1,0 +1,118 @@
+//! Everything that can go wrong between a model's name and its bytes.
+
+use std::io;
+use std::path::PathBuf;
+
+/// Why a checkpoint could not be read. Each message is one line that names the cause and the remedy.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum CheckpointError {
+    /// The model was given as a path, and nothing is there.
+    #[error("no such folder: {path:?}; pass a folder that holds config.json, or a hub id of the form owner/name")]
+    NoSuchFolder { path: PathBuf },
+
+    /// The model was given as the path of a file.
+    #[error("{path:?} is a file; pass the folder that holds it and config.json")]
+    NotAFolder { path: PathBuf },
+
+    /// A model name, revision, file name or setting is malformed.
+    #[error("{value:?} is not a valid {what}; {remedy}")]
+    InvalidName { what: &'static str, value: String, remedy: &'static str },
+
+    /// The hub does not know the model.
+    #[error("{model} is neither a folder nor a model on the hub; check the spelling, or set HF_TOKEN if it is private")]
+    ModelNotFound { model: String },
+
+    /// The hub knows the model but not the revision.
+    #[error("{model} has no revision {revision:?}; name one of its branches, tags or commits")]
+    RevisionNotFound { model: String, revision: String },
+
+    /// The model is gated or private.
+    #[error(
+        "access to {model} was denied, as it is gated or private; accept its terms on its hub page and set HF_TOKEN \
+         to a token that can read it"
+    )]
+    Denied { model: String },
+
+    /// A file is needed that is not cached, and the network is switched off.
+    #[error("{file} of {model} is not in the cache and HF_HUB_OFFLINE is set; unset it to download the file")]
+    NotCached { model: String, file: String },
+
+    /// A request failed, or what it brought was damaged.
+    #[error("cannot fetch {url}: {cause}; check the connection and try again")]
+    Network { url: String, cause: String },
+
+    /// The hub is throttling this client.
+    #[error("the hub is limiting the rate of requests for {model}; wait a few minutes, or set HF_TOKEN")]
+    RateLimited { model: String },
+
+    /// The model lacks a file that it needs.
+    #[error("{model} has no {file}; use a complete checkpoint, as transformers' save_pretrained writes it")]
+    MissingFile { model: String, file: String },
+
+    /// The model has no weights in the safetensors format.
+    #[error(
+        "{model} has neither model.safetensors nor model.safetensors.index.json; use a checkpoint in the safetensors \
+         format, or convert this one with transformers' save_pretrained"
+    )]
+    NoWeights { model: String },
+
+    /// A file is the small text that Git LFS leaves in place of the content.
+    #[error("{file} of {model} is a Git LFS pointer, not the file itself; run `git lfs pull` in the model's folder")]
+    LfsPointer { model: String, file: String },
+
+    /// A file is damaged, or is not what its name says. `cause` continues a sentence that starts with the file.
+    #[error("{file} of {model} {cause}; download or export it again")]
+    Invalid { model: String, file: String, cause: String },
+
+    /// A read asked for bytes that do not exist.
+    #[error("cannot read {len} bytes at offset {offset} of {what}, which has {size}; keep the range within its size")]
+    OutOfRange { what: String, offset: u64, len: usize, size: u64 },
+
+    /// The operating system refused to read or write a file.
+    #[error("cannot {action} {path:?}: {cause}; {}", io_remedy(cause))]
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
+}
+
+impl CheckpointError {
+    /// A stable name for the kind of error, for programs to match on.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::NoSuchFolder { .. } | Self::NotAFolder { .. } | Self::ModelNotFound { .. } => "model_not_found",
+            Self::InvalidName { .. } => "invalid_name",
+            Self::RevisionNotFound { .. } => "revision_not_found",
+            Self::Denied { .. } => "access_denied",
+            Self::NotCached { .. } => "not_cached",
+            Self::Network { .. } => "network",
+            Self::RateLimited { .. } => "rate_limited",
+            Self::MissingFile { .. } | Self::NoWeights { .. } => "missing_file",
+            Self::LfsPointer { .. } | Self::Invalid { .. } => "invalid_checkpoint",
+            Self::OutOfRange { .. } => "out_of_range",
+            Self::Io { .. } => "io",
+        }
+    }
+
+    /// Wraps an I/O error, for use with `map_err`.
+    #[cfg(not(target_family = "wasm"))]
+    pub(crate) fn io(action: &'static str, path: &std::path::Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Io { action, path: path.to_owned(), cause }
+    }
+}
+
+fn io_remedy(cause: &io::Error) -> &'static str {
+    use io::ErrorKind::*;
+    match cause.kind() {
+        StorageFull | QuotaExceeded => "free some space, or set HF_HOME to a folder on a larger disk",
+        PermissionDenied | ReadOnlyFilesystem => "fix its permissions, or use another folder (HF_HOME moves the cache)",
+        OutOfMemory => "close other programs and try again",
+        _ => "check the path and its disk",
+    }
+}
+
+/// Quotes text that a file or a server supplied, so that a message stays one short line free of control characters.
+pub(crate) fn quoted(text: &str) -> String {
+    match text.char_indices().nth(120) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}

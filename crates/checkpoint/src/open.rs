@@ -1,0 +1,29 @@
+//! From what a user typed to a source.
+
+use std::path::Path;
+
+use crate::{CheckpointError, Download, FolderSource, HubConfig, HubSource, Source, is_hub_id};
+
+/// Opens `model`: a folder if one exists under that name, else a hub id, `owner/name` or `owner/name@revision`.
+///
+/// A folder has no revisions, so `revision` applies only to a hub id. The hub is set up by [`HubConfig::from_env`] and
+/// is not contacted until a file is needed. `progress` is called from the thread that downloads.
+pub fn open_source(
+    model: &str,
+    revision: Option<&str>,
+    progress: impl Fn(Download<'_>) + Send + Sync + 'static,
+) -> Result<Box<dyn Source>, CheckpointError> {
+    let path = Path::new(model);
+    if path.is_dir() {
+        Ok(Box::new(FolderSource::new(path)))
+    } else if path.exists() {
+        Err(CheckpointError::NotAFolder { path: path.to_owned() })
+    } else if is_hub_id(model) {
+        Ok(Box::new(HubSource::new(model, revision, HubConfig::from_env(), progress)?))
+    } else if model.contains("://") {
+        let remedy = "pass owner/name in place of a URL, and set HF_ENDPOINT to use another hub";
+        Err(CheckpointError::InvalidName { what: "model", value: model.to_owned(), remedy })
+    } else {
+        Err(CheckpointError::NoSuchFolder { path: path.to_owned() })
+    }
+}

@@ -1,0 +1,37 @@
+//! The interface between a checkpoint and the place that stores its files.
+
+use std::future::Future;
+use std::pin::Pin;
+
+use crate::CheckpointError;
+
+/// A boxed future, which is `Send` wherever there are threads.
+#[cfg(not(target_family = "wasm"))]
+pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+/// A boxed future, which is `Send` wherever there are threads.
+#[cfg(target_family = "wasm")]
+pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
+
+/// `Send + Sync` natively, and no bound in a browser, where JavaScript values are neither.
+#[cfg(not(target_family = "wasm"))]
+pub trait Shareable: Send + Sync {}
+#[cfg(not(target_family = "wasm"))]
+impl<T: Send + Sync + ?Sized> Shareable for T {}
+
+/// `Send + Sync` natively, and no bound in a browser, where JavaScript values are neither.
+#[cfg(target_family = "wasm")]
+pub trait Shareable {}
+#[cfg(target_family = "wasm")]
+impl<T: ?Sized> Shareable for T {}
+
+/// The files of one model, read by byte range. File names are relative and use `/`.
+pub trait Source: Shareable {
+    /// What messages call the model: its folder, hub id or URL.
+    fn name(&self) -> String;
+
+    /// The size of `file` in bytes, or `None` if the model has no such file.
+    fn size<'a>(&'a self, file: &'a str) -> BoxFuture<'a, Result<Option<u64>, CheckpointError>>;
+
+    /// Exactly `len` bytes of `file`, starting at `offset`.
+    fn read<'a>(&'a self, file: &'a str, offset: u64, len: usize) -> BoxFuture<'a, Result<Vec<u8>, CheckpointError>>;
+}
