@@ -1,0 +1,134 @@
+"""What transformers answers to a case: greedy, in float32."""
+
+import math
+from typing import Any
+
+import torch
+from PIL import Image
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText, AutoProcessor
+
+from cases import Case
+from files import ROOT, Json
+
+# Where the best two logits lie closer, rounding may pick either, and equal tokens are no fair demand.
+MIN_MARGIN = 0.002
+TOP = 5
+PLACEHOLDER = "PROMPT"
+
+
+class UnfitAnswerError(Exception):
+    """The answer would make an unfair test, or would not test what its case is for."""
+
+
+def model_class(config: Any) -> Any:
+    return AutoModelForImageTextToText if hasattr(config, "vision_config") else AutoModelForCausalLM
+
+
+class Reference:
+    """A loaded checkpoint, named by a folder under the repository's root or by a hub id."""
+
+    def __init__(self, name: str) -> None:
+        self.is_random = (ROOT / name).is_dir()
+        source = ROOT / name if self.is_random else name
+        self.model, loading = model_class(AutoConfig.from_pretrained(source)).from_pretrained(
+            source, dtype=torch.float32, output_loading_info=True
+        )
+        if any(loading.values()):
+            raise ValueError(f"{name} did not load whole: {loading}")
+        # For a text model this is the tokenizer itself.
+        self.processor: Any = AutoProcessor.from_pretrained(source)
+        self.tokenizer = getattr(self.processor, "tokenizer", self.processor)
+
+    def answer(self, case: Case) -> Json:
+        """The case and its expected answer, as the fixtures hold them."""
+        inputs = self.inputs(case)
+        prompt_ids = inputs["input_ids"][0].tolist()
+        if len(prompt_ids) + case.max_new_tokens > self.model.config.get_text_config().max_position_embeddings:
+            raise ValueError(f"{case.name} does not fit in the model's context")
+        output = self.model.generate(
+            **inputs,
+            attention_mask=torch.ones_like(inputs["input_ids"]),
+            max_new_tokens=case.max_new_tokens,
+            do_sample=False,
+            output_logits=True,
+            return_dict_in_generate=True,
+        )
+        token_ids = output.sequences[0, len(prompt_ids) :].tolist()
+        logprobs, top_ids = torch.cat(output.logits).log_softmax(-1).topk(TOP)
+        stopped = token_ids[-1] in torch.tensor(self.model.generation_config.eos_token_id)
+
+        if (margin := float((logprobs[:, 0] - logprobs[:, 1]).min())) < MIN_MARGIN:
+            raise UnfitAnswerError(f"{case.name} has two logits only {margin:.5f} apart")
+        if self.is_random:
+            self.check_course(case, token_ids, stopped)
+
+        request = {
+            "name": case.name,
+            "model": case.model,
+            "prompt": case.prompt,
+            "system": case.system,
+            "images": case.images,
+            "max_new_tokens": case.max_new_tokens,
+            "max_image_tokens": case.max_image_tokens,
+            "no_image_splitting": case.no_image_splitting or None,
+        }
+        expected = {
+            "prompt_token_ids": prompt_ids,
+            "token_ids": token_ids,
+            "text": self.tokenizer.decode(token_ids, skip_special_tokens=True),
+            "finish_reason": "stop" if stopped else "length",
+            "top": [
+                [[token, round(logprob, 5)] for token, logprob in zip(ids, values, strict=True)]
+                for ids, values in zip(top_ids.tolist(), logprobs.tolist(), strict=True)
+            ],
+        }
+        return {key: value for key, value in request.items() if value is not None} | {"expected": expected}
+
+    def check_course(self, case: Case, token_ids: list[int], stopped: bool) -> None:
+        """Refuse a random answer that ends otherwise than its case wants, or that only repeats itself."""
+        ending = self.tokenizer.convert_ids_to_tokens(token_ids[-1]) if stopped else None
+        if ending != case.stops_on or (stopped and not 4 < len(token_ids) < case.max_new_tokens):
+            raise UnfitAnswerError(f"{case.name} ends with {ending or 'the limit'} after {len(token_ids)} tokens")
+        if len(set(token_ids)) < len(token_ids) / 4:
+            raise UnfitAnswerError(f"{case.name} repeats itself")
+
+    def inputs(self, case: Case) -> Json:
+        """The model's keyword arguments: token ids and, with images, pixels."""
+        if not case.has_control_tokens:
+            return self.encode(self.render(case, case.prompt), case)
+        before, after = self.render(case, PLACEHOLDER).split(PLACEHOLDER)
+        typed = self.tokenizer.encode(case.prompt, add_special_tokens=False, split_special_tokens=True)
+        if set(typed) & set(self.tokenizer.added_tokens_decoder):
+            raise ValueError(f"the prompt of {case.name} still holds a special token")
+        inputs = self.encode(before, case)
+        rest = torch.tensor([typed + self.tokenizer.encode(after, add_special_tokens=False)])
+        return inputs | {"input_ids": torch.cat([inputs["input_ids"], rest], dim=1)}
+
+    def render(self, case: Case, prompt: str) -> str:
+        def message(role: str, text: str, images: int = 0) -> Json:
+            parts = [*images * [{"type": "image"}], {"type": "text", "text": text}]
+            return {"role": role, "content": text if self.processor is self.tokenizer else parts}
+
+        messages = [message("system", case.system)] if case.system else []
+        messages.append(message("user", prompt, len(case.images)))
+        return str(self.processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False))
+
+    def encode(self, text: str, case: Case) -> Json:
+        media = {}
+        if case.images:
+            media = {"images": [[Image.open(ROOT / path) for path in case.images]], **self.image_options(case)}
+        encoded = self.processor(text=[text], add_special_tokens=False, return_tensors="pt", **media)
+        return {key: encoded[key] for key in ("input_ids", "pixel_values", "pixel_attention_mask") if key in encoded}
+
+    def image_options(self, case: Case) -> Json:
+        """A token budget buys the largest square of tiles that fits in it beside the overview."""
+        if case.no_image_splitting:
+            return {"do_image_splitting": False}
+        if case.max_image_tokens is None:
+            return {}
+        tiles_a_side = math.isqrt(max(case.max_image_tokens // self.processor.image_seq_len - 1, 0))
+        if tiles_a_side < 2:
+            return {"do_image_splitting": False}
+        images = self.processor.image_processor
+        edge = min(images.size["longest_edge"], tiles_a_side * images.max_image_size["longest_edge"])
+        return {"size": {"longest_edge": edge}}

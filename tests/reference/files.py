@@ -1,0 +1,35 @@
+"""Where the fixtures go, and how they are written."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+
+ROOT = Path(__file__).resolve().parents[2]
+MODELS = ROOT / "tests" / "fixtures"
+ANSWERS = MODELS / "answers"
+IMAGES = MODELS / "images"
+
+
+def relative(path: Path) -> str:
+    """The path as fixtures name it: from the repository's root, with forward slashes."""
+    return path.relative_to(ROOT).as_posix()
+
+
+def compact(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def write_text(path: Path, text: str) -> None:
+    path.write_text(text + "\n", encoding="utf-8", newline="\n")
+
+
+def write_json(path: Path, value: object) -> None:
+    write_text(path, json.dumps(value, ensure_ascii=False, indent=2))
+
+
+def write_lines(path: Path, items: Iterable[object]) -> None:
+    """Write a JSON array with one item a line."""
+    write_text(path, "[\n" + ",\n".join(map(compact, items)) + "\n]")
