@@ -17,7 +17,7 @@ use crate::CheckpointError;
 const CHUNK_BYTES: usize = 256 << 10;
 const REPORT_INTERVAL: Duration = Duration::from_millis(100);
 
-/// The progress of one file. It is reported at the start, about ten times a second, and with `done == total` at the end.
+/// The progress of one file, reported at the start, about ten times a second, and with `done == total` at the end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Download<'a> {
     /// The file's name within the model.
