@@ -1,0 +1,69 @@
+//! A hub on the loopback interface that holds one model.
+
+use std::fs;
+use std::io::Cursor;
+use std::path::Path;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+
+use tiny_http::{Header, Response, Server};
+
+use crate::command::root;
+
+pub const MODEL_ID: &str = "ocellus-tests/tiny";
+const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
+
+/// Serves until it is dropped.
+pub struct MockHub {
+    server: Arc<Server>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl MockHub {
+    /// Publishes a tiny checkpoint as [`MODEL_ID`], with `branch` as its only branch.
+    pub fn serve(model: &str, branch: &'static str) -> Self {
+        let server = Arc::new(Server::http("127.0.0.1:0").unwrap());
+        let (listener, folder) = (Arc::clone(&server), root().join(model));
+        let thread = thread::spawn(move || {
+            for request in listener.incoming_requests() {
+                // A chunked response would lack the length that a HEAD request asks for.
+                let response = answer(request.url(), &folder, branch).with_chunked_threshold(usize::MAX);
+                // A client that hangs up early fails its own test.
+                let _ = request.respond(response);
+            }
+        });
+        Self { server, thread: Some(thread) }
+    }
+
+    /// The value for `HF_ENDPOINT`.
+    pub fn endpoint(&self) -> String {
+        format!("http://{}", self.server.server_addr())
+    }
+}
+
+impl Drop for MockHub {
+    fn drop(&mut self) {
+        self.server.unblock();
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
+    }
+}
+
+fn answer(url: &str, folder: &Path, branch: &str) -> Response<Cursor<Vec<u8>>> {
+    let header = |name: &str, value: &str| Header::from_bytes(name, value).unwrap();
+    let missing = |code| Response::from_data([]).with_status_code(404).with_header(header("x-error-code", code));
+    let address = url.strip_prefix(&format!("/{MODEL_ID}/resolve/")).and_then(|rest| rest.split_once('/'));
+    let Some((revision, file)) = address else { return missing("RepoNotFound") };
+    if revision != branch && revision != COMMIT {
+        return missing("RevisionNotFound");
+    }
+    let response = match fs::read(folder.join(file)) {
+        Ok(content) => {
+            let etag = format!("\"{}\"", file.replace('.', "-"));
+            Response::from_data(content).with_header(header("etag", &etag))
+        }
+        Err(_) => missing("EntryNotFound"),
+    };
+    response.with_header(header("x-repo-commit", COMMIT))
+}
