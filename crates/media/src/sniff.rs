@@ -50,7 +50,7 @@ fn refusal(head: &[u8]) -> MediaError {
 /// The four-byte words of an ISO media file's leading `ftyp` box, among which are all its brands.
 fn brands(head: &[u8]) -> &[[u8; 4]] {
     match head.as_chunks().0 {
-        [size, kind, words @ ..] if kind == b"ftyp" => {
+        [size, b"ftyp", words @ ..] => {
             let count = (u32::from_be_bytes(*size) as usize / 4).saturating_sub(2);
             &words[..count.min(words.len())]
         }
