@@ -4,6 +4,7 @@ import shutil
 import struct
 import zlib
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from transformers.image_transforms import convert_to_rgb
 from cases import CAT, PORTRAIT, SLIVER
 from files import ANSWERS, IMAGES, ROOT, relative, write_text
 
-Pixels = NDArray[np.uint8]
+Pixels: TypeAlias = NDArray[np.uint8]
 
 FORMATS = IMAGES / "formats"
 NOISE = relative(IMAGES / "noise.png")
