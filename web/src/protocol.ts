@@ -1,0 +1,29 @@
+/** The messages between the client and its worker. */
+
+import type { Answer, GenerateEvent, GenerateRequest, KernelCheck, LoadOptions, LoadProgress } from "./types.js";
+
+/** For each call: what it takes, what it reports on the way, and what it gives. */
+export interface Calls {
+  load: { input: { model: string; options: LoadOptions }; event: LoadProgress; output: string };
+  generate: { input: { request: GenerateRequest; images: Uint8Array[] }; event: GenerateEvent; output: Answer };
+  checkKernels: { input: null; event: never; output: KernelCheck[] };
+  constructorRuns: { input: null; event: never; output: number };
+}
+
+export type Call = {
+  [Name in keyof Calls]: { kind: "call"; id: number; name: Name; input: Calls[Name]["input"] };
+}[keyof Calls];
+
+export type ToWorker = Call | { kind: "cancel"; id: number };
+
+/** An error as plain data, since copying an `Error` between threads drops its `code`. */
+export interface Failure {
+  code: string;
+  message: string;
+}
+
+export type FromWorker =
+  | { kind: "event"; id: number; event: unknown }
+  | { kind: "done"; id: number; output: unknown }
+  | { kind: "failed"; id: number; failure: Failure }
+  | { kind: "crashed"; message: string };

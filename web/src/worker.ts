@@ -1,0 +1,70 @@
+/** Runs the wasm module off the page's thread, one call at a time. */
+
+import type { Call, Failure, FromWorker, ToWorker } from "./protocol.js";
+import init, { checkKernels, constructorRuns, Model } from "./wasm/ocellus.js";
+
+let model: Model | undefined;
+/** The calls that have neither ended nor been cancelled. */
+const wanted = new Set<number>();
+/** Calls wait their turn, so that a load never frees a model that is still answering. */
+let queue: Promise<unknown> = init().catch(crash);
+
+function send(message: FromWorker): void {
+  postMessage(message);
+}
+
+/** A trap leaves the module's memory in an unknown state, so nothing may run after one. */
+function crash(cause: unknown): void {
+  send({ kind: "crashed", message: String(cause) });
+  close();
+}
+
+function isFailure(error: unknown): error is Failure {
+  return error instanceof Error && "code" in error && typeof error.code === "string";
+}
+
+async function perform(call: Call): Promise<unknown> {
+  const report = (event: unknown): boolean => {
+    send({ kind: "event", id: call.id, event });
+    return wanted.has(call.id);
+  };
+  switch (call.name) {
+    case "load":
+      // Freeing first keeps two models from sharing the device's memory.
+      model?.free();
+      model = undefined;
+      model = await Model.load(call.input.model, call.input.options, report);
+      return model.device;
+    case "generate":
+      if (!model) throw Object.assign(new Error("No model is loaded; call load first."), { code: "no_model" });
+      return model.generate(call.input.request, call.input.images, report);
+    case "checkKernels":
+      return checkKernels();
+    case "constructorRuns":
+      return constructorRuns();
+  }
+}
+
+async function answer(call: Call): Promise<void> {
+  try {
+    send({ kind: "done", id: call.id, output: await perform(call) });
+  } catch (error) {
+    if (isFailure(error)) send({ kind: "failed", id: call.id, failure: { code: error.code, message: error.message } });
+    else crash(error);
+  } finally {
+    wanted.delete(call.id);
+  }
+}
+
+addEventListener("message", ({ data }: MessageEvent<ToWorker>) => {
+  if (data.kind === "cancel") {
+    wanted.delete(data.id);
+  } else {
+    wanted.add(data.id);
+    queue = queue.then(() => answer(data));
+  }
+});
+
+// A trap inside an asynchronous call is thrown outside that call's promise, which then never settles.
+addEventListener("error", (event) => crash(event.error ?? event.message));
+addEventListener("unhandledrejection", (event) => crash(event.reason));

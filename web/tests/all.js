@@ -1,0 +1,7 @@
+/** Every browser test, in one process so that they share a browser and never compete for the device. */
+
+import "./page.js";
+import "./runtime.js";
+import { requireAMatch } from "./harness.js";
+
+requireAMatch();
