@@ -1,1 +1,87 @@
-fn main(){}
+//! Development jobs: `cargo xtask --help` lists them. Each one installs what it needs before it starts.
+
+mod bench;
+mod lint;
+mod paths;
+mod process;
+mod server;
+mod setup;
+mod test;
+mod web;
+
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::paths::Paths;
+
+/// Every optimised native build selects exactly these packages. Cargo unifies features over the selection, so
+/// another one would compile burn again.
+const PRODUCT: [&str; 4] = ["--release", "--workspace", "--exclude", "xtask"];
+
+/// The same for the browser's module.
+const WASM_PRODUCT: [&str; 3] = ["--release", "--package", "ocellus-wasm"];
+
+/// Sets up, builds, tests and measures Ocellus. Tools go to OCELLUS_TOOLS, by default ~/.cache/ocellus-dev.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Job {
+    /// Install what the tests need: the wasm target, a Vulkan driver, Chromium, Node and npm packages
+    Setup,
+    /// Build the page into web/dist and serve it on this machine
+    Web {
+        /// The port to listen on; 0 takes any free one
+        #[arg(long, default_value_t = 8080)]
+        port: u16,
+        /// Only build
+        #[arg(long)]
+        no_serve: bool,
+    },
+    /// Run the native tests, then the browser tests
+    Test {
+        /// Add the slow tests on real models
+        #[arg(long)]
+        full: bool,
+        /// Run only the browser tests, and of those only the ones whose names match this regular expression
+        #[arg(long, value_name = "PATTERN", num_args = 0..=1, default_missing_value = "")]
+        browser: Option<String>,
+    },
+    /// Check formatting, lints and types in Rust, TypeScript and Python
+    Lint,
+    /// Measure Ocellus beside llama.cpp, on the same weights and the same Vulkan device
+    Bench {
+        /// How many times to measure each figure; the median is reported
+        #[arg(long, default_value = "3")]
+        runs: NonZeroUsize,
+        /// Print one JSON object instead of a table
+        #[arg(long)]
+        json: bool,
+    },
+    /// List Vulkan devices as JSON. Set-up runs this as a child, because drivers are chosen by the environment.
+    #[command(hide = true)]
+    VulkanDevices,
+}
+
+fn run(job: Job) -> Result<()> {
+    let paths = Paths::from_env()?;
+    match job {
+        Job::Setup => setup::run(&paths),
+        Job::Web { port, no_serve } => web::run(&paths, (!no_serve).then_some(port)),
+        Job::Test { full, browser } => test::run(&paths, full, browser.as_deref()),
+        Job::Lint => lint::run(&paths),
+        Job::Bench { runs, json } => bench::run(&paths, runs.get(), json),
+        Job::VulkanDevices => setup::vulkan::print_devices(),
+    }
+}
+
+fn main() -> ExitCode {
+    match run(Job::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! A browser with WebGPU.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use super::debian;
+use crate::paths::Paths;
+use crate::process::{Run, which};
+
+const NAMES: [&str; 4] = ["chromium", "chromium-browser", "google-chrome", "chrome"];
+
+/// Debian's own launcher has absolute paths, so an unpacked Chromium starts through this one.
+const LAUNCHER: &str = r#"#!/bin/sh
+here=$(dirname "$0")
+for folder in "$here"/lib/*-linux-* "$here"/usr/lib/*-linux-* "$here"/usr/lib/*-linux-*/pulseaudio; do
+  LD_LIBRARY_PATH=$folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+done
+export LD_LIBRARY_PATH
+export FONTCONFIG_FILE="$here/fonts.conf"
+exec "$here/usr/lib/chromium/chromium" "$@"
+"#;
+
+/// Chromium cannot lay out text without a font, and a bare system has none.
+const FONTS: &str = r#"<?xml version="1.0"?>
+<fontconfig>
+  <include ignore_missing="yes">/etc/fonts/fonts.conf</include>
+  <dir prefix="relative">usr/share/fonts</dir>
+  <cachedir prefix="xdg">fontconfig</cachedir>
+</fontconfig>
+"#;
+
+/// The program that `CHROMIUM` names, or one on `PATH`, or Debian's.
+pub fn chromium(paths: &Paths) -> Result<PathBuf> {
+    if let Some(named) = env::var("CHROMIUM").ok().filter(|named| !named.is_empty()) {
+        let program = Some(PathBuf::from(&named)).filter(|path| path.is_file()).or_else(|| which(&named));
+        return program.with_context(|| format!("CHROMIUM is {named}, which is not a program: correct or unset it"));
+    }
+    if let Some(program) = NAMES.into_iter().find_map(which) {
+        return Ok(program);
+    }
+    ensure!(debian::is_present(), "install Chromium or Chrome, then put it on PATH or set CHROMIUM to its full path");
+    let prefix = debian::provide(paths, "chromium", &["chromium", "fonts-dejavu-core"])?;
+    let program = if prefix == Path::new("/") { "/usr/bin/chromium".into() } else { write_launcher(&prefix)? };
+    Command::new(&program).arg("--version").read().context("install Chrome and set CHROMIUM to its full path")?;
+    Ok(program)
+}
+
+fn write_launcher(prefix: &Path) -> Result<PathBuf> {
+    let launcher = prefix.join("launch");
+    fs::write(prefix.join("fonts.conf"), FONTS)?;
+    fs::write(&launcher, LAUNCHER)?;
+    Command::new("chmod").arg("+x").arg(&launcher).read()?;
+    Ok(launcher)
+}

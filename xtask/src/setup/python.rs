@@ -1,0 +1,68 @@
+//! Python environments among the tools.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use super::debian;
+use crate::paths::{self, Paths};
+use crate::process::{Run, which};
+
+/// A virtual environment with its packages installed.
+pub struct Venv {
+    folder: PathBuf,
+}
+
+impl Venv {
+    /// The environment `name`, made again whenever `requirements` changes. That is the text of a requirements file.
+    pub fn get(paths: &Paths, name: &str, requirements: &str) -> Result<Self> {
+        let venv = Self { folder: paths.tools.join(name) };
+        paths::make_once(&venv.folder, requirements, || venv.create(paths, requirements))?;
+        Ok(venv)
+    }
+
+    /// The folder of its programs.
+    pub fn bin(&self) -> PathBuf {
+        self.folder.join(if cfg!(windows) { "Scripts" } else { "bin" })
+    }
+
+    /// One of its programs.
+    pub fn command(&self, program: &str) -> Command {
+        Command::new(self.bin().join(program))
+    }
+
+    fn create(&self, paths: &Paths, requirements: &str) -> Result<()> {
+        let mut pip = self.command("python");
+        let complete = which("python3").or_else(|| which("python")).filter(|python| has_pip(python));
+        if let Some(python) = complete {
+            Command::new(python).args(["-m", "venv"]).arg(&self.folder).prepare()?;
+            pip.args(["-m", "pip"]);
+        } else {
+            let (python, wheel) = debian_python(paths)?;
+            Command::new(python).args(["-m", "venv", "--without-pip"]).arg(&self.folder).prepare()?;
+            pip.arg(wheel.join("pip"));
+        }
+        let list = self.folder.join("requirements.txt");
+        fs::write(&list, requirements)?;
+        pip.args(["install", "--quiet", "--requirement"]).arg(list).prepare()
+    }
+}
+
+fn has_pip(python: &Path) -> bool {
+    Command::new(python).args(["-c", "import ensurepip, venv"]).read().is_ok()
+}
+
+/// An interpreter, and pip's wheel to run in place of the `ensurepip` that Debian packages apart.
+fn debian_python(paths: &Paths) -> Result<(PathBuf, PathBuf)> {
+    const ADVICE: &str = "install Python 3.11 or later with its venv module (python3-venv on Debian)";
+    let system = which("python3");
+    // An unpacked interpreter would need its own library path in every program that an environment installs.
+    ensure!(debian::is_present() && (system.is_some() || debian::is_root()), ADVICE);
+    let packages: &[&str] = if system.is_some() { &["python3-pip-whl"] } else { &["python3", "python3-pip-whl"] };
+    let prefix = debian::provide(paths, "pip", packages)?;
+    let mut wheels = fs::read_dir(prefix.join("usr/share/python-wheels"))?.flatten();
+    let wheel = wheels.find(|entry| entry.file_name().to_string_lossy().starts_with("pip-")).context(ADVICE)?;
+    Ok((system.unwrap_or_else(|| "/usr/bin/python3".into()), wheel.path()))
+}

@@ -1,0 +1,66 @@
+//! Builds the page into `web/dist`, which any static host can serve as it is.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use wasm_bindgen_cli_support::Bindgen;
+
+use crate::WASM_PRODUCT;
+use crate::paths::{self, Paths};
+use crate::process::Run;
+use crate::server::{Server, Site};
+use crate::setup::{Node, WasmToolchain};
+
+const DIST: &str = "web/dist";
+
+/// Builds the page and, given a port, serves it until interrupted.
+pub fn run(paths: &Paths, port: Option<u16>) -> Result<()> {
+    // Listening first reports a busy port before the long build instead of after it.
+    let server = port.map(|port| Server::listen(port, site())).transpose()?;
+    build(paths, &Node::with_packages(paths)?)?;
+    if let Some(server) = server {
+        eprintln!("Open {} in a browser with WebGPU. Ctrl-C stops the server.", server.url());
+        server.serve();
+    }
+    Ok(())
+}
+
+/// The built page, and models from the hub.
+pub fn site() -> Site {
+    Site::new(DIST)
+}
+
+/// Builds everything in `web/dist`.
+pub fn build(paths: &Paths, node: &Node) -> Result<()> {
+    build_module(paths)?;
+    for entry in fs::read_dir("web/static")? {
+        let entry = entry?;
+        fs::copy(entry.path(), Path::new(DIST).join(entry.file_name()))?;
+    }
+    node.script("build")?.run()
+}
+
+/// Builds the wasm module with its JavaScript bindings and their types, which the worker is checked against.
+pub fn build_module(paths: &Paths) -> Result<()> {
+    let toolchain = WasmToolchain::get(paths)?;
+    toolchain.cargo(paths, "build")?.args(WASM_PRODUCT).run()?;
+    let module = toolchain.release_folder(paths).join("ocellus_wasm.wasm");
+    let folder = Path::new(DIST).join("wasm");
+    // Unoptimised, wasm-bindgen is slow on a module of this size.
+    let modified = fs::metadata(&module).and_then(|module| module.modified());
+    let recipe = format!("{:?}", modified.with_context(|| format!("cannot read {}", module.display()))?);
+    paths::make_once(&folder, &recipe, || {
+        eprintln!("Writing the bindings to {}", folder.display());
+        Bindgen::new()
+            .input_path(&module)
+            .out_name("ocellus")
+            .web(true)?
+            .typescript(true)
+            .omit_default_module_path(false)
+            .keep_debug(false)
+            .remove_name_section(true)
+            .remove_producers_section(true)
+            .generate(&folder)
+    })
+}
