@@ -50,7 +50,7 @@ fn refusal(head: &[u8]) -> MediaError {
 /// The four-byte words of an ISO media file's leading `ftyp` box, among which are all its brands.
 fn brands(head: &[u8]) -> &[[u8; 4]] {
     match head.as_chunks().0 {
-        [size, b"ftyp", words @ ..] => {
+        [size, [b'f', b't', b'y', b'p'], words @ ..] => {
             let count = (u32::from_be_bytes(*size) as usize / 4).saturating_sub(2);
             &words[..count.min(words.len())]
         }
