@@ -36,7 +36,7 @@ class Reference:
         if any(loading.values()):
             raise ValueError(f"{name} did not load whole: {loading}")
         # For a text model this is the tokenizer itself.
-        self.processor: Any = AutoProcessor.from_pretrained(source)
+        self.processor: Any = AutoProcessor.from_pretrained(source)  # type: ignore[no-untyped-call, unused-ignore]
         self.tokenizer = getattr(self.processor, "tokenizer", self.processor)
 
     def answer(self, case: Case) -> Json:

@@ -71,7 +71,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     torch.set_grad_enabled(False)
-    transformers.logging.disable_progress_bar()
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call, unused-ignore]
     ANSWERS.mkdir(parents=True, exist_ok=True)
     pictures.write_all()
     operations.write_sampling()
