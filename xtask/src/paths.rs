@@ -1,7 +1,7 @@
 //! Where build output and installed tools go. Every other path is relative to the workspace root.
 
-use std::env;
 use std::path::{self, Path, PathBuf};
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 
@@ -33,16 +33,23 @@ fn folder_from(variable: &str) -> Result<Option<PathBuf>> {
     Ok(env::var_os(variable).filter(|value| !value.is_empty()).map(path::absolute).transpose()?)
 }
 
+/// The entry of `folder` whose name starts with `start`, for files that are named after a version or architecture.
+pub fn find(folder: &Path, start: &str) -> Result<PathBuf> {
+    let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let entry = entries.find(|entry| entry.file_name().to_string_lossy().starts_with(start));
+    Ok(entry.with_context(|| format!("no {start}* in {}", folder.display()))?.path())
+}
+
 /// Leaves `folder` existing and empty.
 pub fn clear(folder: &Path) -> Result<()> {
     remove(folder)?;
-    std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))
+    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))
 }
 
 /// Removes `folder` if it exists.
 pub fn remove(folder: &Path) -> Result<()> {
     if folder.exists() {
-        std::fs::remove_dir_all(folder).with_context(|| format!("cannot remove {}", folder.display()))?;
+        fs::remove_dir_all(folder).with_context(|| format!("cannot remove {}", folder.display()))?;
     }
     Ok(())
 }
@@ -51,12 +58,12 @@ pub fn remove(folder: &Path) -> Result<()> {
 /// attempt is repeated.
 pub fn make_once(folder: &Path, recipe: &str, make: impl FnOnce() -> Result<()>) -> Result<()> {
     let stamp = folder.join(".xtask-stamp");
-    if std::fs::read_to_string(&stamp).is_ok_and(|made_from| made_from == recipe) {
+    if fs::read_to_string(&stamp).is_ok_and(|made_from| made_from == recipe) {
         return Ok(());
     }
     clear(folder)?;
     make()?;
-    std::fs::write(&stamp, recipe).with_context(|| format!("cannot write {}", stamp.display()))
+    fs::write(&stamp, recipe).with_context(|| format!("cannot write {}", stamp.display()))
 }
 
 #[cfg(test)]

@@ -12,17 +12,6 @@ use crate::process::{Run, which};
 
 const NAMES: [&str; 4] = ["chromium", "chromium-browser", "google-chrome", "chrome"];
 
-/// Debian's own launcher has absolute paths, so an unpacked Chromium starts through this one.
-const LAUNCHER: &str = r#"#!/bin/sh
-here=$(dirname "$0")
-for folder in "$here"/lib/*-linux-* "$here"/usr/lib/*-linux-* "$here"/usr/lib/*-linux-*/pulseaudio; do
-  LD_LIBRARY_PATH=$folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
-done
-export LD_LIBRARY_PATH
-export FONTCONFIG_FILE="$here/fonts.conf"
-exec "$here/usr/lib/chromium/chromium" "$@"
-"#;
-
 /// Chromium cannot lay out text without a font, and a bare system has none.
 const FONTS: &str = r#"<?xml version="1.0"?>
 <fontconfig>
@@ -43,15 +32,11 @@ pub fn chromium(paths: &Paths) -> Result<PathBuf> {
     }
     ensure!(debian::is_present(), "install Chromium or Chrome, then put it on PATH or set CHROMIUM to its full path");
     let prefix = debian::provide(paths, "chromium", &["chromium", "fonts-dejavu-core"])?;
-    let program = if prefix == Path::new("/") { "/usr/bin/chromium".into() } else { write_launcher(&prefix)? };
+    if prefix != Path::new("/") {
+        fs::write(prefix.join("fonts.conf"), FONTS)?;
+    }
+    let fonts = "export FONTCONFIG_FILE=$prefix/fonts.conf";
+    let program = debian::program(&prefix, "chromium", "usr/lib/chromium/chromium", fonts)?;
     Command::new(&program).arg("--version").read().context("install Chrome and set CHROMIUM to its full path")?;
     Ok(program)
-}
-
-fn write_launcher(prefix: &Path) -> Result<PathBuf> {
-    let launcher = prefix.join("launch");
-    fs::write(prefix.join("fonts.conf"), FONTS)?;
-    fs::write(&launcher, LAUNCHER)?;
-    Command::new("chmod").arg("+x").arg(&launcher).read()?;
-    Ok(launcher)
 }

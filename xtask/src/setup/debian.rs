@@ -30,6 +30,29 @@ pub fn provide(paths: &Paths, name: &str, packages: &[&str]) -> Result<PathBuf> 
     Ok(folder)
 }
 
+/// The way to start `name` from packages provided at `prefix`. Unpacked, it gets a launcher that sets its library
+/// path, runs the shell lines `prelude`, and becomes the file `binary`.
+pub fn program(prefix: &Path, name: &str, binary: &str, prelude: &str) -> Result<PathBuf> {
+    if prefix == Path::new("/") {
+        return Ok(Path::new("/usr/bin").join(name));
+    }
+    let launcher = prefix.join("usr/bin").join(format!("{name}-launcher"));
+    // Python finds its virtual environment by the name it was started under, hence `exec -a`.
+    let script = format!(
+        r#"#!/bin/bash
+prefix=$(dirname "$(readlink -f "$0")")/../..
+for folder in "$prefix"/{{,usr/}}lib/*-linux-*{{,/pulseaudio}}; do
+  export LD_LIBRARY_PATH=$folder${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}
+done
+{prelude}
+exec -a "$0" "$prefix/{binary}" "$@"
+"#
+    );
+    fs::write(&launcher, script)?;
+    Command::new("chmod").arg("+x").arg(&launcher).read()?;
+    Ok(launcher)
+}
+
 /// The folders under `prefix` that can hold shared libraries.
 pub fn library_folders(prefix: &Path) -> Vec<PathBuf> {
     let parents = ["usr/lib", "lib"].into_iter().filter_map(|parent| fs::read_dir(prefix.join(parent)).ok());

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::debian;
 use crate::paths::{self, Paths};
@@ -56,13 +56,11 @@ fn has_pip(python: &Path) -> bool {
 
 /// An interpreter, and pip's wheel to run in place of the `ensurepip` that Debian packages apart.
 fn debian_python(paths: &Paths) -> Result<(PathBuf, PathBuf)> {
-    const ADVICE: &str = "install Python 3.11 or later with its venv module (python3-venv on Debian)";
-    let system = which("python3");
-    // An unpacked interpreter would need its own library path in every program that an environment installs.
-    ensure!(debian::is_present() && (system.is_some() || debian::is_root()), ADVICE);
-    let packages: &[&str] = if system.is_some() { &["python3-pip-whl"] } else { &["python3", "python3-pip-whl"] };
-    let prefix = debian::provide(paths, "pip", packages)?;
-    let mut wheels = fs::read_dir(prefix.join("usr/share/python-wheels"))?.flatten();
-    let wheel = wheels.find(|entry| entry.file_name().to_string_lossy().starts_with("pip-")).context(ADVICE)?;
-    Ok((system.unwrap_or_else(|| "/usr/bin/python3".into()), wheel.path()))
+    ensure!(debian::is_present(), "install Python 3.11 or later, with its venv and ensurepip modules");
+    let python = match which("python3") {
+        Some(python) => python,
+        None => debian::program(&debian::provide(paths, "python", &["python3"])?, "python3", "usr/bin/python3", "")?,
+    };
+    let wheels = debian::provide(paths, "pip", &["python3-pip-whl"])?.join("usr/share/python-wheels");
+    Ok((python, paths::find(&wheels, "pip-")?))
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::conda::{self, Environment};
 use super::debian;
-use crate::paths::Paths;
+use crate::paths::{self, Paths};
 use crate::process::{Run, prepended};
 
 const LAVAPIPE: Environment =
@@ -89,7 +89,7 @@ impl Vulkan {
         let mut variables = driver_variables(&lavapipe_manifest(&folder.join("share"))?);
         if !system_has_loader {
             let loader = paths.tools.join("vulkan-loader");
-            crate::paths::make_once(&loader, &folder.to_string_lossy(), || {
+            paths::make_once(&loader, &folder.to_string_lossy(), || {
                 fs::copy(folder.join("lib/libvulkan.so.1"), loader.join("libvulkan.so.1"))?;
                 Ok(())
             })?;
@@ -133,12 +133,8 @@ fn driver_variables(manifest: &Path) -> Variables {
     DRIVER_VARIABLES.map(|name| (name, manifest.into())).into()
 }
 
-/// The manifest's name has the architecture in some builds and not in others.
 fn lavapipe_manifest(share: &Path) -> Result<PathBuf> {
-    let folder = share.join("vulkan/icd.d");
-    let mut entries = fs::read_dir(&folder).into_iter().flatten().flatten();
-    let manifest = entries.find(|entry| entry.file_name().to_string_lossy().starts_with("lvp_icd"));
-    Ok(manifest.with_context(|| format!("no lavapipe manifest in {}", folder.display()))?.path())
+    paths::find(&share.join("vulkan/icd.d"), "lvp_icd")
 }
 
 /// Prints the devices that this process can see. A driver's files can be present and still fail to load.
