@@ -1,7 +1,7 @@
 //! Builds the page into `web/dist`, which any static host can serve as it is.
 
-use std::fs;
 use std::path::Path;
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 use wasm_bindgen_cli_support::Bindgen;
@@ -47,9 +47,10 @@ pub fn build_module(paths: &Paths) -> Result<()> {
     toolchain.cargo(paths, "build")?.args(WASM_PRODUCT).run()?;
     let module = toolchain.release_folder(paths).join("ocellus_wasm.wasm");
     let folder = Path::new(DIST).join("wasm");
-    // Unoptimised, wasm-bindgen is slow on a module of this size.
-    let modified = fs::metadata(&module).and_then(|module| module.modified());
-    let recipe = format!("{:?}", modified.with_context(|| format!("cannot read {}", module.display()))?);
+    // Unoptimised, wasm-bindgen is slow on a module of this size, so it runs only when the module or xtask is new.
+    let modified = |file: &Path| fs::metadata(file)?.modified();
+    let module_time = modified(&module).with_context(|| format!("cannot read {}", module.display()))?;
+    let recipe = format!("{module_time:?} {:?}", modified(&env::current_exe()?)?);
     paths::make_once(&folder, &recipe, || {
         eprintln!("Writing the bindings to {}", folder.display());
         Bindgen::new()
