@@ -52,9 +52,9 @@ enum Job {
     Lint,
     /// Measure Ocellus beside llama.cpp, on the same weights and the same Vulkan device
     Bench {
-        /// How many times to measure each figure; the median is reported
-        #[arg(long, default_value = "3")]
-        runs: NonZeroUsize,
+        /// How many times to measure each figure; the median is reported [default: 5, or 2 on a software device]
+        #[arg(long)]
+        runs: Option<NonZeroUsize>,
         /// Print one JSON object instead of a table
         #[arg(long)]
         json: bool,
@@ -71,7 +71,7 @@ fn run(job: Job) -> Result<()> {
         Job::Web { port, no_serve } => web::run(&paths, (!no_serve).then_some(port)),
         Job::Test { full, browser } => test::run(&paths, full, browser.as_deref()),
         Job::Lint => lint::run(&paths),
-        Job::Bench { runs, json } => bench::run(&paths, runs.get(), json),
+        Job::Bench { runs, json } => bench::run(&paths, runs.map(NonZeroUsize::get), json),
         Job::VulkanDevices => setup::vulkan::print_devices(),
     }
 }

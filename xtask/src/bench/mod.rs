@@ -12,6 +12,7 @@ use self::ours::Ours;
 use self::peer::Peer;
 use crate::paths::Paths;
 use crate::setup::Vulkan;
+use crate::setup::vulkan::Kind;
 
 const TEXT_MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 const VISION_MODEL: &str = "HuggingFaceTB/SmolVLM-256M-Instruct";
@@ -95,12 +96,14 @@ impl Row {
 }
 
 /// Measures every figure `runs` times on each side and prints the medians.
-pub fn run(paths: &Paths, runs: usize, json: bool) -> Result<()> {
+pub fn run(paths: &Paths, runs: Option<usize>, json: bool) -> Result<()> {
     // The peer comes first because its environment brings a software driver.
     let peer_programs = peer::programs(paths)?;
     let vulkan = Vulkan::get(paths)?;
     let peer = Peer::prepare(paths, peer_programs, &vulkan)?;
     let ours = Ours::build(paths, &vulkan)?;
+    // On a software device with two cores, each run takes about four minutes.
+    let runs = runs.unwrap_or(if vulkan.device.kind == Kind::Software { 2 } else { 5 });
 
     let started = Instant::now();
     let mut figures = Vec::new();
