@@ -1,0 +1,38 @@
+//! The operations that Ocellus's models are made of.
+//!
+//! Each takes and returns burn tensors. On a GPU it launches a cubecl kernel. Beside the kernel stands its definition in
+//! plain burn, which is the kernel's test oracle and, unless the operation has a Rust kernel too, the CPU path.
+//!
+//! Activations are contiguous `f32` matrices with one row a token. An operation panics on mismatched shapes: they are
+//! a fault in the calling model, which checks a checkpoint's shapes when it loads.
+
+mod activation;
+mod attention;
+pub mod checks;
+mod cpu;
+mod cursor;
+mod device;
+mod embed;
+mod error;
+mod gather;
+mod kernel;
+mod linear;
+mod noise;
+mod norm;
+mod rotary;
+mod sample;
+mod unpack;
+mod weight;
+
+pub use activation::Activation;
+pub use attention::{Heads, KeysAndValues, attention, decode_attention};
+pub use cursor::Cursor;
+pub use device::{Device, DeviceChoice, KernelClass, Recording};
+pub use embed::embed;
+pub use error::DeviceError;
+pub use gather::{gather_rows, select_rows};
+pub use linear::{Fused, linear};
+pub use norm::{Norm, normalize};
+pub use rotary::{RotaryTable, rotate_and_cache};
+pub use sample::{NO_TOKEN, Sampling, choose_tokens};
+pub use weight::{Storage, Weight, WeightWriter};

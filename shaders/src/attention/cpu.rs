@@ -1,0 +1,81 @@
+//! Attention on the CPU, with the heads spread over threads.
+
+use burn::tensor::Tensor;
+use rayon::prelude::*;
+
+use super::Layout;
+use crate::Cursor;
+use crate::cpu::{Host, View, column_bands, dot, multiply, softmax, vectorized};
+
+/// Queries whose scores a thread holds at a time.
+const BLOCK: usize = 128;
+
+pub(super) fn attention(queries: &Tensor<2>, source: &Tensor<2>, layout: Layout, width: usize) -> Vec<f32> {
+    let (queries, source) = (Host::floats(queries), Host::floats(source));
+    let mut out = vec![0.0; layout.queries * layout.heads * width];
+    let mut tasks = Vec::new();
+    for (block, rows) in out.chunks_mut(BLOCK * layout.heads * width).enumerate() {
+        let by_head = column_bands(rows, std::iter::repeat_n(width, layout.heads));
+        tasks.extend(by_head.into_iter().enumerate().map(|(head, outputs)| (block * BLOCK, head, outputs)));
+    }
+
+    tasks.into_par_iter().for_each_init(<(Vec<f32>, Vec<f32>)>::default, |(scores, sums), (first, head, outputs)| {
+        let count = outputs.len();
+        let sees = |query: usize| layout.keys.min(layout.first_sees + first + query);
+        let length = sees(count - 1);
+        let key_rows = |start| {
+            View::rows(&source[start + head / layout.heads_per_key * width..], [length, width], layout.key_stride)
+        };
+
+        let query_rows =
+            View::rows(&queries[first * layout.query_stride + head * width..], [count, width], layout.query_stride);
+        multiply(query_rows, key_rows(layout.key_start).transposed(), scores);
+        vectorized(
+            #[inline(always)]
+            || {
+                for (query, row) in scores.chunks_mut(length).enumerate() {
+                    let (seen, later) = row.split_at_mut(sees(query));
+                    softmax(seen, layout.scale);
+                    later.fill(0.0);
+                }
+            },
+        );
+        multiply(View::rows(scores, [count, length], length), key_rows(layout.value_start), sums);
+        outputs.into_iter().zip(sums.chunks(width)).for_each(|(output, sums)| output.copy_from_slice(sums));
+    });
+    out
+}
+
+pub(super) fn decode_attention(
+    queries: &Tensor<2>,
+    cache: &Tensor<2>,
+    cursors: &[Cursor],
+    layout: Layout,
+    width: usize,
+) -> Vec<f32> {
+    let (queries, cache) = (Host::floats(queries), Host::floats(cache));
+    let (queries, cache) = (&*queries, &*cache);
+    let mut out = vec![0.0; layout.queries * layout.heads * width];
+    out.par_chunks_mut(width).enumerate().for_each(|(index, output)| {
+        let (sequence, head) = (index / layout.heads, index % layout.heads);
+        let query = &queries[sequence * layout.query_stride + head * width..][..width];
+        let rows = cursors[sequence].start as usize..cursors[sequence].row() + 1;
+        let offset = |row: usize| row * layout.key_stride + head / layout.heads_per_key * width;
+        let mut scores = vec![0.0; rows.len()];
+        vectorized(
+            #[inline(always)]
+            || {
+                for (score, row) in scores.iter_mut().zip(rows.clone()) {
+                    *score = dot(query, &cache[layout.key_start + offset(row)..]);
+                }
+                softmax(&mut scores, layout.scale);
+                for (weight, row) in scores.iter().zip(rows) {
+                    for (sum, value) in output.iter_mut().zip(&cache[layout.value_start + offset(row)..][..width]) {
+                        *sum += weight * value;
+                    }
+                }
+            },
+        );
+    });
+    out
+}

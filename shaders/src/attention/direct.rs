@@ -1,0 +1,130 @@
+//! Flash attention for software GPUs. An invocation keeps its queries and their running sums to itself, and all of a
+//! workgroup read the same key at once, which such a device does with one load.
+
+use cubecl::prelude::*;
+
+use super::Layout;
+use crate::Device;
+use crate::kernel::{F4, MASKED, group_of, load4, max4, store4, sum4};
+
+const GROUP: usize = 16;
+
+pub(super) fn launch(device: &Device, [queries, source, out]: [BufferArg; 3], layout: Layout, width: usize) {
+    // Several queries share each load of a key, as far as their sums stay near the registers.
+    let own = (128 / width).clamp(1, 2);
+    device.launch([layout.queries.div_ceil(GROUP * own), layout.heads, 1], move |client, grid| unsafe {
+        direct_attention::launch_unchecked(
+            client,
+            grid,
+            group_of(GROUP),
+            layout.vector_size(width),
+            queries,
+            source,
+            out,
+            layout.arg(),
+            width,
+            own,
+        )
+    });
+}
+
+/// An invocation takes `own` queries of one head, and the keys four at a time.
+#[cube(launch_unchecked)]
+fn direct_attention<N: Size>(
+    queries: &[Vector<f32, N>],
+    source: &[Vector<f32, N>],
+    out: &mut [Vector<f32, N>],
+    layout: &Layout,
+    #[comptime] width: usize,
+    #[comptime] own: usize,
+) {
+    let vectors = comptime!(width.div_ceil(4));
+    let head = CUBE_POS_Y as usize;
+    let key_head = head / layout.heads_per_key * width;
+    let first_query = (CUBE_POS_X as usize * GROUP + UNIT_POS as usize) * own;
+
+    let mut scaled = Array::<F4>::new(comptime!(own * vectors));
+    let mut sums = Array::<F4>::new(comptime!(own * vectors));
+    let mut tops = Array::<f32>::new(own);
+    let mut totals = Array::<f32>::new(own);
+    #[unroll]
+    for q in 0..own {
+        let start = min(first_query + q, layout.queries - 1) * layout.query_stride + head * width;
+        tops[q] = MASKED;
+        totals[q] = 0.0f32;
+        #[unroll]
+        for v in 0..vectors {
+            scaled[q * vectors + v] = load4(queries, start, v * 4, width) * F4::new(layout.scale);
+            sums[q * vectors + v] = F4::new(0.0f32);
+        }
+    }
+
+    let group_sees = min(layout.keys, layout.first_sees + (CUBE_POS_X as usize + 1) * GROUP * own - 1);
+    for first_key in range_stepped(0usize, group_sees, 4usize) {
+        let mut weights = Array::<F4>::new(own);
+        #[unroll]
+        for k in 0..4usize {
+            let start = layout.key_start + min(first_key + k, layout.keys - 1) * layout.key_stride + key_head;
+            let mut dots = Array::<F4>::new(own);
+            #[unroll]
+            for q in 0..own {
+                dots[q] = F4::new(0.0f32);
+            }
+            #[unroll]
+            for v in 0..vectors {
+                let key = load4(source, start, v * 4, width);
+                #[unroll]
+                for q in 0..own {
+                    dots[q] = fma(scaled[q * vectors + v], key, dots[q]);
+                }
+            }
+            #[unroll]
+            for q in 0..own {
+                let seen = first_key + k < min(layout.keys, layout.first_sees + first_query + q);
+                let mut scores = F4::new(0.0f32);
+                if comptime!(k > 0) {
+                    scores = weights[q];
+                }
+                scores.insert(k, select(seen, sum4(dots[q]), MASKED));
+                weights[q] = scores;
+            }
+        }
+
+        let mut decays = Array::<f32>::new(own);
+        #[unroll]
+        for q in 0..own {
+            let top = max(tops[q], max4(weights[q]));
+            decays[q] = f32::exp(tops[q] - top);
+            weights[q] = F4::exp(weights[q] - F4::new(top));
+            totals[q] = totals[q] * decays[q] + sum4(weights[q]);
+            tops[q] = top;
+        }
+        #[unroll]
+        for v in 0..vectors {
+            #[unroll]
+            for q in 0..own {
+                sums[q * vectors + v] *= F4::new(decays[q]);
+            }
+            #[unroll]
+            for k in 0..4usize {
+                let start = layout.value_start + min(first_key + k, layout.keys - 1) * layout.key_stride + key_head;
+                let value = load4(source, start, v * 4, width);
+                #[unroll]
+                for q in 0..own {
+                    sums[q * vectors + v] = fma(value, F4::new(weights[q].extract(k)), sums[q * vectors + v]);
+                }
+            }
+        }
+    }
+
+    #[unroll]
+    for q in 0..own {
+        if first_query + q < layout.queries {
+            let start = ((first_query + q) * layout.heads + head) * width;
+            #[unroll]
+            for v in 0..vectors {
+                store4(out, start, v * 4, width, sums[q * vectors + v] / F4::new(totals[q]));
+            }
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Scaled dot-product attention with grouped heads of any width. No kernel holds a matrix of scores in memory.
+
+mod cpu;
+mod decode;
+mod direct;
+mod tiled;
+
+use burn::tensor::activation::softmax;
+use burn::tensor::{Bool, Int, Tensor};
+use cubecl::prelude::*;
+
+use crate::kernel::vector_size;
+use crate::{Cursor, Device, KernelClass};
+
+/// How rows divide into heads.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Heads {
+    /// Query heads.
+    pub queries: usize,
+    /// Key heads, and value heads. Each serves the same number of consecutive query heads.
+    pub keys: usize,
+    /// Columns in a head.
+    pub width: usize,
+    /// Multiplies the scores. It is positive.
+    pub scale: f32,
+}
+
+impl Heads {
+    /// Heads with the usual scale, the inverse root of the width.
+    pub fn new(queries: usize, keys: usize, width: usize) -> Self {
+        assert!(queries.is_multiple_of(keys));
+        Self { queries, keys, width, scale: (width as f64).powf(-0.5) as f32 }
+    }
+
+    /// Columns of a token's queries.
+    pub fn query_width(&self) -> usize {
+        self.queries * self.width
+    }
+
+    /// Columns of a token's keys, and of its values.
+    pub fn key_width(&self) -> usize {
+        self.keys * self.width
+    }
+}
+
+/// The tokens attended to: a cache, or the joined projection that also holds the queries.
+#[derive(Clone, Debug)]
+pub struct KeysAndValues<'a> {
+    /// Each row ends with a token's keys and then its values.
+    pub tensor: &'a Tensor<2>,
+    /// The rows of the sequence.
+    pub rows: std::ops::Range<usize>,
+    /// The queries are the sequence's last tokens, and none sees a later one.
+    pub causal: bool,
+}
+
+/// Where a kernel finds its operands, in values.
+#[derive(Clone, Copy, CubeType, CubeLaunch)]
+struct Layout {
+    queries: usize,
+    query_stride: usize,
+    keys: usize,
+    key_stride: usize,
+    key_start: usize,
+    value_start: usize,
+    /// How many keys the first query sees. Each later one sees one more, as far as there are keys.
+    first_sees: usize,
+    heads: usize,
+    heads_per_key: usize,
+    scale: f32,
+}
+
+impl Layout {
+    fn new(queries: &Tensor<2>, source: &KeysAndValues, heads: Heads) -> Self {
+        let ([queries, query_stride], [rows, key_stride], keys) =
+            (queries.dims(), source.tensor.dims(), source.rows.len());
+        assert!(query_stride >= heads.query_width() && key_stride >= 2 * heads.key_width());
+        assert!(source.rows.end <= rows && keys >= if source.causal { queries } else { 1 });
+        let key_start = (source.rows.start + 1) * key_stride - 2 * heads.key_width();
+        Self {
+            queries,
+            query_stride,
+            keys,
+            key_stride,
+            key_start,
+            value_start: key_start + heads.key_width(),
+            first_sees: if source.causal { keys - queries + 1 } else { keys },
+            heads: heads.queries,
+            heads_per_key: heads.queries / heads.keys,
+            scale: heads.scale,
+        }
+    }
+
+    fn arg(self) -> LayoutLaunch {
+        let Self {
+            queries,
+            query_stride,
+            keys,
+            key_stride,
+            key_start,
+            value_start,
+            first_sees,
+            heads,
+            heads_per_key,
+            scale,
+        } = self;
+        LayoutLaunch::new(
+            queries,
+            query_stride,
+            keys,
+            key_stride,
+            key_start,
+            value_start,
+            first_sees,
+            heads,
+            heads_per_key,
+            scale,
+        )
+    }
+
+    fn vector_size(self, width: usize) -> usize {
+        vector_size(&[width, self.query_stride, self.key_stride])
+    }
+}
+
+/// Attention of many tokens of one sequence, for prefill and towers. Each row of `queries` begins with a token's queries.
+pub fn attention(device: &Device, queries: &Tensor<2>, source: KeysAndValues, heads: Heads) -> Tensor<2> {
+    let layout = Layout::new(queries, &source, heads);
+    let shape = [layout.queries, heads.query_width()];
+    if !device.is_gpu() {
+        return device.floats(cpu::attention(queries, source.tensor, layout, heads.width), shape);
+    }
+    let out = device.empty(shape);
+    let buffers = [device.bind(queries), device.bind(source.tensor), device.bind(&out)];
+    match device.class() {
+        KernelClass::Hardware => tiled::launch(device, buffers, layout, heads.width),
+        KernelClass::Software => direct::launch(device, buffers, layout, heads.width),
+    }
+    out
+}
+
+/// Attention for a decode step: each row of `queries` sees the cache from its cursor's start up to its own row. No
+/// sequence is longer than `capacity`.
+pub fn decode_attention(
+    device: &Device,
+    queries: &Tensor<2>,
+    cache: &Tensor<2>,
+    heads: Heads,
+    cursors: &Tensor<2, Int>,
+    capacity: usize,
+) -> Tensor<2> {
+    let layout = Layout::new(queries, &KeysAndValues { tensor: cache, rows: 0..capacity, causal: false }, heads);
+    assert_eq!(cursors.dims()[0], layout.queries);
+    if !device.is_gpu() {
+        let out = cpu::decode_attention(queries, cache, &Cursor::on_cpu(cursors), layout, heads.width);
+        return device.floats(out, [layout.queries, heads.query_width()]);
+    }
+    decode::launch(device, queries, cache, cursors, layout, heads.width)
+}
+
+pub(crate) fn definition(queries: Tensor<2>, source: KeysAndValues, heads: Heads) -> Tensor<2> {
+    let ([count, _], [_, stride], length) = (queries.dims(), source.tensor.dims(), source.rows.len());
+    let device = queries.device();
+    let per_query_head = |first_column| {
+        let rows =
+            source.tensor.clone().narrow(0, source.rows.start, length).narrow(1, first_column, heads.key_width());
+        let repeated = rows.reshape([length, heads.keys, 1, heads.width]).repeat_dim(2, heads.queries / heads.keys);
+        repeated.reshape([length, heads.queries, heads.width]).swap_dims(0, 1)
+    };
+    let (keys, values) = (per_query_head(stride - 2 * heads.key_width()), per_query_head(stride - heads.key_width()));
+    let queries =
+        queries.narrow(1, 0, heads.query_width()).reshape([count, heads.queries, heads.width]).swap_dims(0, 1);
+    let mut scores = queries.matmul(keys.transpose()) * heads.scale;
+    if source.causal {
+        let later = Tensor::<2, Bool>::tril_mask([count, length], (length - count) as i64, &device);
+        scores = scores.mask_fill(later.unsqueeze::<3>().expand([heads.queries, count, length]), f32::NEG_INFINITY);
+    }
+    softmax(scores, 2).matmul(values).swap_dims(0, 1).reshape([count, heads.query_width()])
+}

@@ -1,0 +1,59 @@
+//! Seeded inputs for the checks.
+
+use burn::tensor::Tensor;
+
+use crate::{Device, Norm, Storage, Weight, WeightWriter};
+
+/// Values that can be put on the device under test and on the CPU alike.
+#[derive(Clone)]
+pub struct Data<const D: usize> {
+    pub values: Vec<f32>,
+    pub shape: [usize; D],
+}
+
+impl<const D: usize> Data<D> {
+    /// Spread evenly between `-reach` and `reach`.
+    pub fn random(seed: u64, shape: [usize; D], reach: f32) -> Self {
+        let mut state = seed.wrapping_add(shape.iter().sum::<usize>() as u64 * 977);
+        let next = |_| {
+            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+            ((state >> 40) as f32 / (1 << 23) as f32 - 1.0) * reach
+        };
+        Self { values: (0..shape.iter().product()).map(next).collect(), shape }
+    }
+
+    pub fn on(&self, device: &Device) -> Tensor<D> {
+        device.floats(self.values.clone(), self.shape)
+    }
+}
+
+impl Data<2> {
+    /// Rounds the values to `storage` and packs them, in slices that do not line up with the weight's pieces.
+    pub fn pack(&mut self, device: &Device, storage: Storage) -> Weight {
+        let mut bytes = Vec::new();
+        for value in &mut self.values {
+            match storage {
+                Storage::Bf16 => {
+                    let stored = half::bf16::from_f32(*value);
+                    bytes.extend(stored.to_le_bytes());
+                    *value = stored.to_f32();
+                }
+                Storage::F16 => {
+                    let stored = half::f16::from_f32(*value);
+                    bytes.extend(stored.to_le_bytes());
+                    *value = stored.to_f32();
+                }
+                Storage::F32 => bytes.extend(value.to_le_bytes()),
+            }
+        }
+        let [rows, columns] = self.shape;
+        let mut writer = WeightWriter::new(device, rows, columns, storage);
+        bytes.chunks(27 * columns * storage.size()).for_each(|slice| writer.append(slice));
+        writer.finish()
+    }
+}
+
+pub fn norm(device: &Device, width: usize, centred: bool) -> Norm {
+    let shift = centred.then(|| Data::random(12, [width], 1.0).on(device));
+    Norm { gain: Data::random(11, [width], 2.0).on(device), shift, epsilon: 0.01 }
+}

@@ -1,0 +1,76 @@
+//! Checks of the products.
+
+use burn::tensor::Tensor;
+
+use super::Suite;
+use super::data::{Data, norm};
+use crate::linear::definition;
+use crate::{Activation, Device, Fused, Storage, linear};
+
+/// Which of the fused steps a case has. `norm` says whether it is centred.
+#[derive(Clone, Copy, Debug, Default)]
+struct Steps {
+    norm: Option<bool>,
+    bias: bool,
+    activation: Option<Activation>,
+    gated: bool,
+    residual: bool,
+}
+
+pub(super) async fn check(suite: &mut Suite) {
+    let plain = Steps::default();
+    let (silu, tanh) = (Some(Activation::Silu), Some(Activation::GeluTanh));
+    let all = Steps { norm: Some(false), bias: true, activation: Some(Activation::Gelu), gated: true, residual: true };
+    // One token, a few and many take different kernels, as do widths that are whole blocks and widths that are not.
+    for (tokens, many) in [(1, false), (3, false), (70, true)] {
+        let cases = [
+            (Storage::Bf16, [131, 296], plain),
+            (Storage::Bf16, [74, 40], Steps { norm: Some(false), activation: silu, gated: true, ..plain }),
+            (Storage::Bf16, [33, 64], Steps { norm: Some(false), ..plain }),
+            (Storage::Bf16, [30, 16], Steps { residual: true, ..plain }),
+            (Storage::Bf16, [1, 1], Steps { bias: true, residual: true, ..plain }),
+            (Storage::F16, [67, 72], Steps { norm: Some(true), bias: true, activation: tanh, ..plain }),
+            (Storage::F16, [150, 37], all),
+            (Storage::F32, [69, 24], Steps { activation: Some(Activation::QuickGelu), residual: true, ..plain }),
+            (Storage::F32, [5, if many { 43 } else { 275 }], Steps { norm: Some(false), ..plain }),
+        ];
+        for (storage, shape, steps) in cases {
+            for split in [false, true] {
+                check_one(suite, tokens, storage, shape, steps, split).await;
+            }
+        }
+    }
+}
+
+async fn check_one(
+    suite: &mut Suite,
+    tokens: usize,
+    storage: Storage,
+    [rows, width]: [usize; 2],
+    steps: Steps,
+    split: bool,
+) {
+    let mut dense = Data::random(1, [rows, width], 4.0 / (width as f32).sqrt());
+    let limit = if split { 2000 } else { u64::MAX };
+    let weight = dense.pack(&suite.device.clone().with_max_weight_buffer(limit), storage);
+    let run = |device: &Device, product: &dyn Fn(Tensor<2>, Fused) -> Tensor<2>| {
+        let norm = steps.norm.map(|centred| norm(device, width, centred));
+        let bias = steps.bias.then(|| Data::random(2, [rows], 1.0).on(device));
+        let residual = steps
+            .residual
+            .then(|| Data::random(3, [tokens, if steps.gated { rows / 2 } else { rows }], 1.0).on(device));
+        let fused = Fused {
+            norm: norm.as_ref(),
+            bias: bias.as_ref(),
+            activation: steps.activation,
+            gated: steps.gated,
+            residual: residual.as_ref(),
+        };
+        product(Data::random(4, [tokens, width], 2.0).on(device), fused)
+    };
+    let actual = run(&suite.device, &|x, fused| linear(&suite.device, &x, &weight, fused));
+    let expected = run(&suite.cpu, &|x, fused| definition(x, dense.on(&suite.cpu), fused));
+    let name =
+        format!("linear {tokens} x {width} x {rows}, {storage:?} in {} buffers, {steps:?}", weight.pieces().count());
+    suite.compare(name, &actual, expected).await;
+}

@@ -1,0 +1,79 @@
+//! Checks of the operations that work a row at a time.
+//!
+//! Where an operation's CPU path is its definition, the expected value is the same call on the CPU.
+
+use super::Suite;
+use super::data::{Data, norm};
+use crate::{Cursor, Device, Heads, RotaryTable, Storage, embed, gather_rows, normalize, rotate_and_cache};
+
+pub(super) async fn check_norms(suite: &mut Suite) {
+    if !suite.device.is_gpu() {
+        return;
+    }
+    for (rows, width) in [(1, 1), (67, 45), (3, 260), (130, 8)] {
+        for centred in [false, true] {
+            let mut x = Data::random(1, [rows, width], 3.0);
+            x.values.iter_mut().for_each(|value| *value += 5.0);
+            let run = |device: &Device| normalize(device, &x.on(device), &norm(device, width, centred));
+            let (actual, expected) = (run(&suite.device), run(&suite.cpu));
+            suite.compare(format!("norm of {rows} x {width}, centred {centred}"), &actual, expected).await;
+        }
+    }
+}
+
+/// The kernels that every class of device shares.
+pub(super) async fn check_shared(suite: &mut Suite) {
+    check_embedding(suite).await;
+    if suite.device.is_gpu() {
+        check_gather(suite).await;
+        check_rotary(suite).await;
+    }
+}
+
+async fn check_embedding(suite: &mut Suite) {
+    for storage in [Storage::Bf16, Storage::F16, Storage::F32] {
+        // Every finite half-precision value, subnormals included, must come back exactly.
+        let halves = (0..=u16::MAX).map(|bits| half::f16::from_bits(bits).to_f32()).filter(|value| value.is_finite());
+        let shape = [259, 247];
+        let mut table = Data { values: halves.cycle().take(shape[0] * shape[1]).collect(), shape };
+        let weight = table.pack(&suite.device.clone().with_max_weight_buffer(50_000), storage);
+        let cursors: Vec<Cursor> =
+            (0..300).map(|index| Cursor { token: index * 5 % 259, ..Cursor::default() }).collect();
+        let actual = embed(&suite.device, &weight, &Cursor::upload(&suite.device, &cursors));
+        let expected = crate::embed::definition(table.on(&suite.cpu), Cursor::upload(&suite.cpu, &cursors));
+        let difference = suite.difference(&actual, expected, 0.0).await;
+        suite.report(format!("embedding in {storage:?}"), difference).await;
+    }
+}
+
+async fn check_gather(suite: &mut Suite) {
+    for width in [1, 37, 132] {
+        let run = |device: &Device| {
+            let mut target = Data::random(1, [9, width], 1.0).on(device);
+            gather_rows(device, &Data::random(2, [6, width], 1.0).on(device), [5, 0, 3, 3, 1], &mut target, 2);
+            target
+        };
+        let (actual, expected) = (run(&suite.device), run(&suite.cpu));
+        suite.compare(format!("gather of rows of {width}"), &actual, expected).await;
+    }
+}
+
+async fn check_rotary(suite: &mut Suite) {
+    for (heads, pairs, tokens) in
+        [(Heads::new(6, 2, 64), 32, 19), (Heads::new(3, 1, 10), 5, 1), (Heads::new(2, 2, 13), 4, 7)]
+    {
+        let pairs: Vec<(f32, usize)> = (0..pairs).map(|pair| (0.7f32.powi(pair as i32), pair % 3)).collect();
+        let cursor =
+            |i: u32| Cursor { token: 0, position: [999 - i, i * 7, i * i], start: i % 2 * 20, index: i / 2 + 3 };
+        let cursors: Vec<Cursor> = (0..tokens as u32).map(cursor).collect();
+        let run = |device: &Device| {
+            let qkv = Data::random(1, [tokens, heads.query_width() + 2 * heads.key_width()], 2.0).on(device);
+            let mut cache = Data::random(2, [40, 2 * heads.key_width()], 2.0).on(device);
+            let table = RotaryTable::new(device, &pairs, 1000);
+            (rotate_and_cache(device, &qkv, heads, &table, &Cursor::upload(device, &cursors), &mut cache), cache)
+        };
+        let (actual, expected) = (run(&suite.device), run(&suite.cpu));
+        suite.compare(format!("rotary queries, {} pairs, {heads:?}", pairs.len()), &actual.0, expected.0).await;
+        suite.compare(format!("rotary cache, {} pairs, {heads:?}", pairs.len()), &actual.1, expected.1).await;
+    }
+}

@@ -1,0 +1,150 @@
+//! The compute device: where tensors live and how kernels reach it.
+
+mod gpu;
+mod guard;
+mod memory;
+mod open;
+mod readback;
+mod record;
+
+use std::sync::Arc;
+
+use cubecl::prelude::{Client, CubeCount};
+
+use crate::DeviceError;
+use gpu::Gpu;
+use guard::Guards;
+pub use open::DeviceChoice;
+pub use record::Recording;
+use record::Tape;
+
+/// The family of kernel shapes to use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum KernelClass {
+    /// For real GPUs: neighbouring invocations read neighbouring words and share tiles through workgroup memory.
+    Hardware,
+    /// For GPUs emulated on a CPU, where barriers and workgroup memory cost more than they save.
+    Software,
+}
+
+/// What becomes of the kernels launched through one handle.
+#[derive(Clone)]
+enum Mode {
+    Run,
+    /// Each kernel runs a single workgroup: enough to make the driver compile it.
+    Rehearse,
+    Record(Arc<Tape>),
+    /// Each new buffer ends in a guard zone.
+    Guard(Arc<Guards>),
+}
+
+/// A cheap, shareable handle to a GPU or to the CPU.
+#[derive(Clone)]
+pub struct Device {
+    burn: burn::tensor::Device,
+    gpu: Option<Arc<Gpu>>,
+    class: KernelClass,
+    max_weight_buffer: u64,
+    mode: Mode,
+}
+
+impl Device {
+    /// The CPU, with as many threads as rayon has.
+    pub fn cpu() -> Self {
+        Self {
+            burn: burn::tensor::Device::flex(),
+            gpu: None,
+            class: KernelClass::Software,
+            max_weight_buffer: 1 << 30,
+            mode: Mode::Run,
+        }
+    }
+
+    fn on(gpu: Arc<Gpu>) -> Self {
+        Self {
+            burn: burn::tensor::Device::from(gpu.id.clone()),
+            class: if gpu.software { KernelClass::Software } else { KernelClass::Hardware },
+            max_weight_buffer: gpu.max_buffer,
+            gpu: Some(gpu),
+            mode: Mode::Run,
+        }
+    }
+
+    /// Forces a family of kernel shapes in place of the one that suits the adapter.
+    pub fn with_kernels(self, class: KernelClass) -> Self {
+        Self { class, ..self }
+    }
+
+    /// Splits weights over buffers of at most `bytes`, if that is below the device's own limit.
+    pub fn with_max_weight_buffer(self, bytes: u64) -> Self {
+        Self { max_weight_buffer: self.max_weight_buffer.min(bytes), ..self }
+    }
+
+    /// A handle whose operations compile their kernels but leave meaningless results. The CPU compiles nothing.
+    pub fn rehearsal(&self) -> Option<Self> {
+        self.gpu.is_some().then(|| Self { mode: Mode::Rehearse, ..self.clone() })
+    }
+
+    /// The adapter and API, or the CPU and its thread count.
+    pub fn name(&self) -> String {
+        match (&self.gpu, rayon::current_num_threads()) {
+            (Some(gpu), _) => gpu.name.clone(),
+            (None, 1) => "CPU (1 thread)".into(),
+            (None, threads) => format!("CPU ({threads} threads)"),
+        }
+    }
+
+    /// Whether this is a GPU, real or emulated.
+    pub fn is_gpu(&self) -> bool {
+        self.gpu.is_some()
+    }
+
+    /// The size of the largest tensor that a kernel can bind, in bytes.
+    pub fn max_buffer(&self) -> u64 {
+        self.gpu.as_ref().map_or(u64::MAX, |gpu| gpu.max_buffer)
+    }
+
+    /// Submits the work queued so far. Long work calls this as it goes, since Windows resets a GPU that stays in one
+    /// submission for two seconds.
+    pub fn flush(&self) {
+        if let (Some(gpu), Mode::Run) = (&self.gpu, &self.mode) {
+            gpu.flush();
+        }
+    }
+
+    /// Waits until the device has done all the work queued so far.
+    pub async fn finish(&self) -> Result<(), DeviceError> {
+        match &self.gpu {
+            Some(gpu) => gpu.finish().await,
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn class(&self) -> KernelClass {
+        self.class
+    }
+
+    pub(crate) fn max_weight_buffer(&self) -> u64 {
+        self.max_weight_buffer
+    }
+
+    /// Launches a kernel over `grid` workgroups.
+    pub(crate) fn launch(&self, grid: [usize; 3], kernel: impl FnOnce(&Client, CubeCount) + Send + 'static) {
+        let [x, y, z] = grid.map(|count| count as u32);
+        match &self.mode {
+            Mode::Run | Mode::Guard(_) => kernel(&self.gpu().client(), CubeCount::Static(x, y, z)),
+            Mode::Rehearse => kernel(&self.gpu().client(), CubeCount::new_single()),
+            Mode::Record(tape) => tape.push(Box::new(move |client| kernel(client, CubeCount::Static(x, y, z)))),
+        }
+    }
+
+    fn gpu(&self) -> &Arc<Gpu> {
+        self.gpu.as_ref().expect("operations check for a GPU before they launch")
+    }
+}
+
+impl std::fmt::Debug for Device {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.name())
+    }
+}

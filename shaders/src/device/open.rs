@@ -1,0 +1,178 @@
+//! Finding an adapter and opening it.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use burn::backend::StreamId;
+use cubecl::wgpu::{RuntimeOptions, WgpuSetup, try_init_device};
+use wgpu::{Adapter, Backend, Backends, DeviceType, Instance};
+
+use super::{Device, Gpu};
+use crate::DeviceError;
+
+/// Which device to open.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum DeviceChoice {
+    /// A hardware GPU, else the CPU. In a browser, whichever adapter WebGPU offers.
+    #[default]
+    Auto,
+    /// The CPU.
+    Cpu,
+    /// The best Vulkan adapter, even a software one.
+    Vulkan,
+    /// The best Metal adapter.
+    Metal,
+    /// The best Direct3D 12 adapter, even a software one.
+    Dx12,
+}
+
+/// cubecl never releases a device, so each is opened once and shared until it fails.
+static OPENED: Mutex<Vec<(DeviceChoice, Arc<Gpu>)>> = Mutex::new(Vec::new());
+
+/// More than any decode step has, so that a step is one submission.
+const DISPATCHES_PER_SUBMIT: usize = 4096;
+
+impl Device {
+    /// Opens the chosen device.
+    pub async fn open(choice: DeviceChoice) -> Result<Self, DeviceError> {
+        let backends = match choice {
+            DeviceChoice::Cpu => return Ok(Self::cpu()),
+            DeviceChoice::Auto => Backends::PRIMARY,
+            DeviceChoice::Vulkan => Backends::VULKAN,
+            DeviceChoice::Metal => Backends::METAL,
+            DeviceChoice::Dx12 => Backends::DX12,
+        };
+        let opened = || OPENED.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, gpu)) =
+            opened().iter().find(|(made_for, gpu)| *made_for == choice && gpu.failure.get().is_none())
+        {
+            return Ok(Self::on(gpu.clone()));
+        }
+
+        let instance = Instance::new(wgpu::InstanceDescriptor {
+            backends,
+            ..wgpu::InstanceDescriptor::new_without_display_handle()
+        });
+        let adapter = best_adapter(&instance, backends).await;
+        let may_use_cpu = choice == DeviceChoice::Auto && !cfg!(target_family = "wasm");
+        if may_use_cpu && adapter.as_ref().is_none_or(is_software) {
+            return Ok(Self::cpu());
+        }
+        let gpu = Arc::new(connect(instance, adapter.ok_or_else(|| absent(choice))?).await?);
+        opened().push((choice, gpu.clone()));
+        Ok(Self::on(gpu))
+    }
+}
+
+async fn best_adapter(instance: &Instance, backends: Backends) -> Option<Adapter> {
+    if cfg!(target_family = "wasm") {
+        let power_preference = wgpu::PowerPreference::HighPerformance;
+        return instance
+            .request_adapter(&wgpu::RequestAdapterOptions { power_preference, ..Default::default() })
+            .await
+            .ok();
+    }
+    instance.enumerate_adapters(backends).await.into_iter().min_by_key(|adapter| match adapter.get_info().device_type {
+        DeviceType::DiscreteGpu => 0,
+        DeviceType::IntegratedGpu => 1,
+        DeviceType::VirtualGpu => 2,
+        DeviceType::Other => 3,
+        DeviceType::Cpu => 4,
+    })
+}
+
+fn is_software(adapter: &Adapter) -> bool {
+    let info = adapter.get_info();
+    info.device_type == DeviceType::Cpu || info.name.to_lowercase().contains("swiftshader")
+}
+
+fn absent(choice: DeviceChoice) -> DeviceError {
+    let (api, remedy) = match choice {
+        DeviceChoice::Vulkan => (
+            "Vulkan",
+            "install your GPU's Vulkan driver (mesa-vulkan-drivers on Debian), or choose the device `auto` or `cpu`",
+        ),
+        DeviceChoice::Metal => ("Metal", "Metal needs macOS; choose the device `auto` or `cpu`"),
+        DeviceChoice::Dx12 => {
+            ("DX12", "DX12 needs Windows and a current graphics driver; choose the device `auto` or `cpu`")
+        }
+        DeviceChoice::Auto | DeviceChoice::Cpu => {
+            ("WebGPU", "use a browser with WebGPU and hardware acceleration on, from https or localhost")
+        }
+    };
+    DeviceError::Unavailable { api, remedy: remedy.into() }
+}
+
+async fn connect(instance: Instance, adapter: Adapter) -> Result<Gpu, DeviceError> {
+    let info = adapter.get_info();
+    let api = match info.backend {
+        Backend::Vulkan => "Vulkan",
+        Backend::Metal => "Metal",
+        Backend::Dx12 => "DX12",
+        _ => "WebGPU",
+    };
+    let refused = |cause: String| DeviceError::Unavailable {
+        api,
+        remedy: format!("{cause}; update the graphics driver or the browser, or run on the CPU"),
+    };
+    if cfg!(target_family = "wasm") && !adapter.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
+        // cubecl panics on such an adapter.
+        return Err(refused("the adapter lacks `timestamp-query`".into()));
+    }
+
+    // Every limit but the buffer sizes stays at WebGPU's minimum, so that each device runs what all of them must.
+    let offered = adapter.limits();
+    let max_buffer = offered.max_storage_buffer_binding_size.min(offered.max_buffer_size).min(1 << 30);
+    let descriptor = wgpu::DeviceDescriptor {
+        required_limits: wgpu::Limits {
+            max_storage_buffer_binding_size: max_buffer,
+            max_buffer_size: max_buffer,
+            ..wgpu::Limits::defaults()
+        }
+        .or_worse_values_from(&offered),
+        memory_hints: wgpu::MemoryHints::MemoryUsage,
+        ..Default::default()
+    };
+    let (device, queue) = adapter.request_device(&descriptor).await.map_err(|error| refused(error.to_string()))?;
+
+    let software = is_software(&adapter);
+    let setup = WgpuSetup { instance, adapter, device: device.clone(), queue, backend: info.backend };
+    let options =
+        RuntimeOptions::with_tasks_max(Some(DISPATCHES_PER_SUBMIT)).map_err(|error| refused(error.to_string()))?;
+    let id = try_init_device(setup, options).map_err(|error| refused(error.to_string()))?;
+    let mut client = cubecl::Device::Wgpu(id.clone()).client();
+    // SAFETY: all work on this device goes through this client, so one stream orders it whichever thread calls.
+    unsafe { client.set_stream(StreamId::allocate()) };
+
+    let name = match (info.name.as_str(), software) {
+        ("", false) => api.to_string(),
+        ("", true) => format!("{api} (software)"),
+        (name, false) => format!("{name} ({api})"),
+        (name, true) => format!("{name} ({api}, software)"),
+    };
+    Ok(Gpu {
+        id,
+        name,
+        software,
+        max_buffer,
+        client: Mutex::new(client),
+        failure: watch(&device),
+        peak_bytes: AtomicU64::new(0),
+    })
+}
+
+/// Replaces cubecl's handlers, which panic, with ones that keep the first failure for the next read to report.
+fn watch(device: &wgpu::Device) -> Arc<OnceLock<DeviceError>> {
+    let failure = Arc::new(OnceLock::new());
+    let (lost, uncaptured) = (failure.clone(), failure.clone());
+    device.set_device_lost_callback(move |_, message| {
+        lost.get_or_init(|| DeviceError::failed(format!("the device was lost: {message}")));
+    });
+    device.on_uncaptured_error(Arc::new(move |error| {
+        uncaptured.get_or_init(|| match error {
+            wgpu::Error::OutOfMemory { .. } => DeviceError::OutOfMemory("the GPU ran out of memory".into()),
+            other => DeviceError::failed(other),
+        });
+    }));
+    failure
+}

@@ -1,0 +1,87 @@
+//! Recording a run of kernels once, to replay it without the cost of launching each.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use cubecl::client::Graph;
+use cubecl::prelude::Client;
+use cubecl::server::Handle;
+
+use super::{Device, Gpu, Mode};
+use crate::DeviceError;
+
+type Launch = Box<dyn FnOnce(&Client) + Send>;
+
+/// The launches of a step, held back while the step allocates, which cubecl forbids during a capture.
+#[derive(Default)]
+pub(super) struct Tape {
+    launches: Mutex<Vec<Launch>>,
+    buffers: Mutex<Vec<Handle>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Tape {
+    pub fn push(&self, launch: Launch) {
+        lock(&self.launches).push(launch);
+    }
+
+    pub fn keep(&self, buffer: Handle) {
+        lock(&self.buffers).push(buffer);
+    }
+}
+
+/// A step that is recorded the first time it runs on a GPU and replayed from then on.
+///
+/// A replay works on the buffers of that first run, so whatever changes between runs must be in tensors that the step
+/// updates in place. When a tensor is replaced, start a new `Recording`.
+pub struct Recording<T> {
+    captured: Option<Captured<T>>,
+}
+
+struct Captured<T> {
+    graph: Graph,
+    output: T,
+    _buffers: Vec<Handle>,
+}
+
+impl<T> Default for Recording<T> {
+    fn default() -> Self {
+        Self { captured: None }
+    }
+}
+
+impl<T: Clone + Send> Recording<T> {
+    /// Queues one run of `step` and returns its output. On a GPU `step` is called once, and must not read or wait.
+    pub fn run(&mut self, device: &Device, step: impl FnOnce(&Device) -> T + Send) -> Result<T, DeviceError> {
+        let Some(gpu) = &device.gpu else {
+            // Inside the pool, the step's many short parallel loops do not each wake and wait for a thread.
+            return Ok(rayon::scope(|_| step(device)));
+        };
+        if matches!(device.mode, Mode::Rehearse) {
+            return Ok(step(device));
+        }
+        let captured = match &self.captured {
+            Some(captured) => captured,
+            None => self.captured.insert(capture(device, gpu, step)?),
+        };
+        let _no_capture_meanwhile = gpu.client();
+        // SAFETY: `captured` keeps every buffer of the graph alive, and all work is on the one stream.
+        gpu.check(unsafe { captured.graph.replay() })?;
+        Ok(captured.output.clone())
+    }
+}
+
+fn capture<T>(device: &Device, gpu: &Gpu, step: impl FnOnce(&Device) -> T) -> Result<Captured<T>, DeviceError> {
+    let tape = Arc::new(Tape::default());
+    let output = step(&Device { mode: Mode::Record(tape.clone()), ..device.clone() });
+    gpu.note_memory();
+
+    let client = gpu.client();
+    gpu.check(client.graph_prepare().and_then(|()| client.start_capture()))?;
+    lock(&tape.launches).drain(..).for_each(|launch| launch(&client));
+    let graph = gpu.check(client.stop_capture())?;
+    let buffers = std::mem::take(&mut *lock(&tape.buffers));
+    Ok(Captured { graph, output, _buffers: buffers })
+}

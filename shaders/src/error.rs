@@ -1,0 +1,39 @@
+//! Failures of a compute device.
+
+/// Why a device could not be opened, or stopped working.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum DeviceError {
+    /// The requested API has no usable adapter.
+    #[error("no {api} device is available: {remedy}")]
+    Unavailable {
+        /// The API's name.
+        api: &'static str,
+        /// What the user can do.
+        remedy: String,
+    },
+    /// The device ran out of memory, or one buffer would pass its limit.
+    #[error("{0}; use a smaller model, a shorter prompt or fewer image tokens, or run on the CPU")]
+    OutOfMemory(String),
+    /// The device was lost or refused some work.
+    #[error("the GPU failed ({0}); load the model again, update the graphics driver, or run on the CPU")]
+    Failed(String),
+}
+
+impl DeviceError {
+    /// A stable name for the kind of failure.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Unavailable { .. } => "no_device",
+            Self::OutOfMemory(_) => "out_of_memory",
+            Self::Failed(_) => "device_failed",
+        }
+    }
+
+    /// Drivers and cubecl report over many lines, with backtraces; the first few say what happened.
+    pub(crate) fn failed(cause: impl std::fmt::Display) -> Self {
+        let cause = cause.to_string();
+        let lines: Vec<&str> = cause.lines().map(str::trim).filter(|line| !line.is_empty()).take(6).collect();
+        Self::Failed(lines.join(" "))
+    }
+}

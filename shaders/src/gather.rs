@@ -1,0 +1,73 @@
+//! Copying chosen rows: for splicing media among tokens, reordering patches and growing a cache.
+
+use burn::tensor::{Int, Tensor};
+use cubecl::prelude::*;
+
+use crate::Device;
+use crate::kernel::{FLAT_GROUP, flat_grid, flat_index, group_of, vector_size};
+
+/// A new matrix of the `rows` of `source`, in that order.
+pub fn select_rows(device: &Device, source: &Tensor<2>, rows: impl ExactSizeIterator<Item = usize>) -> Tensor<2> {
+    let mut target = device.empty([rows.len(), source.dims()[1]]);
+    gather_rows(device, source, rows, &mut target, 0);
+    target
+}
+
+/// Copies the `rows` of `source`, in that order, over the rows of `target` from `first` on.
+pub fn gather_rows(
+    device: &Device,
+    source: &Tensor<2>,
+    rows: impl IntoIterator<Item = usize>,
+    target: &mut Tensor<2>,
+    first: usize,
+) {
+    let ([source_rows, width], [target_rows, target_width]) = (source.dims(), target.dims());
+    let rows: Vec<u32> = rows.into_iter().map(|row| row as u32).collect();
+    let count = rows.len();
+    assert!(
+        width == target_width && first + count <= target_rows && rows.iter().all(|&row| (row as usize) < source_rows)
+    );
+    if count == 0 {
+        return;
+    }
+    let rows = device.words(rows, [count]);
+    if !device.is_gpu() {
+        return target.inplace(|target| definition(source.clone(), rows, target, first));
+    }
+    let size = vector_size(&[width]);
+    let (source, rows, target) = (device.bind(source), device.bind(&rows), device.bind(target));
+    device.launch(flat_grid(count * width / size), move |client, grid| unsafe {
+        gather_kernel::launch_unchecked(
+            client,
+            grid,
+            group_of(FLAT_GROUP),
+            size,
+            source,
+            rows,
+            target,
+            count,
+            width / size,
+            first,
+        )
+    });
+}
+
+fn definition(source: Tensor<2>, rows: Tensor<1, Int>, target: Tensor<2>, first: usize) -> Tensor<2> {
+    let ([count], [_, width]) = (rows.dims(), source.dims());
+    target.slice_assign([first..first + count, 0..width], source.select(0, rows))
+}
+
+#[cube(launch_unchecked)]
+fn gather_kernel<N: Size>(
+    source: &[Vector<f32, N>],
+    rows: &[u32],
+    target: &mut [Vector<f32, N>],
+    count: usize,
+    width: usize,
+    first: usize,
+) {
+    let index = flat_index();
+    if index < count * width {
+        target[first * width + index] = source[rows[index / width] as usize * width + index % width];
+    }
+}

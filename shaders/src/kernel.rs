@@ -1,0 +1,106 @@
+//! Pieces that several kernels share.
+//!
+//! Kernels are launched unchecked: each keeps its own indices in range, which the checks' guard zones test.
+
+use cubecl::prelude::*;
+
+pub type F4 = Vector<f32, Const<4>>;
+pub type U4 = Vector<u32, Const<4>>;
+
+/// Stands for minus infinity, which WGSL cannot write.
+pub const MASKED: f32 = -1.0e30;
+
+/// Invocations in a workgroup of a kernel that gives each one element.
+pub const FLAT_GROUP: usize = 128;
+
+/// A grid of [`FLAT_GROUP`]-sized workgroups with an invocation for each of `count` elements.
+pub fn flat_grid(count: usize) -> [usize; 3] {
+    let groups = count.div_ceil(FLAT_GROUP);
+    let rows = groups.div_ceil(65_535);
+    [groups.div_ceil(rows), rows, 1]
+}
+
+/// The element of this invocation in a [`flat_grid`]; it may lie past the last.
+#[cube]
+pub fn flat_index() -> usize {
+    CUBE_POS * FLAT_GROUP + UNIT_POS as usize
+}
+
+pub fn group_of(invocations: usize) -> CubeDim {
+    CubeDim::new_1d(invocations as u32)
+}
+
+/// The vector size with which [`load4`] can read at offsets made of these lengths.
+pub fn vector_size(lengths: &[usize]) -> usize {
+    if lengths.iter().all(|length| length.is_multiple_of(4)) { 4 } else { 1 }
+}
+
+/// The values from `column` to `column + 3` of the row of `width` values that begins at `start`.
+///
+/// With scalar buffers, columns past the row read as zero. With vector buffers the caller keeps `column` in the row.
+#[cube]
+pub fn load4<N: Size>(buffer: &[Vector<f32, N>], start: usize, column: usize, width: usize) -> F4 {
+    let size = N::value();
+    if comptime!(size == 4) {
+        F4::cast_from(buffer[(start + column) / 4])
+    } else {
+        let mut values = F4::new(0.0f32);
+        #[unroll]
+        for i in 0..4usize {
+            let value = buffer[start + min(column + i, width - 1)].extract(0usize);
+            values.insert(i, select(column + i < width, value, 0.0f32));
+        }
+        values
+    }
+}
+
+/// Writes those of `values` that fall inside the row, as [`load4`] reads them.
+#[cube]
+pub fn store4<N: Size>(buffer: &mut [Vector<f32, N>], start: usize, column: usize, width: usize, values: F4) {
+    let size = N::value();
+    if comptime!(size == 4) {
+        buffer[(start + column) / 4] = Vector::cast_from(values);
+    } else {
+        #[unroll]
+        for i in 0..4usize {
+            if column + i < width {
+                buffer[start + column + i] = Vector::new(values.extract(i));
+            }
+        }
+    }
+}
+
+#[cube]
+pub fn sum4(values: F4) -> f32 {
+    (values.extract(0usize) + values.extract(1usize)) + (values.extract(2usize) + values.extract(3usize))
+}
+
+#[cube]
+pub fn max4(values: F4) -> f32 {
+    max(max(values.extract(0usize), values.extract(1usize)), max(values.extract(2usize), values.extract(3usize)))
+}
+
+/// Sums `value` over each team of `lanes` neighbouring invocations, a power of two, and gives every member the sum.
+/// The whole workgroup must call it; `scratch` has an entry an invocation.
+#[cube]
+pub fn team_sum(scratch: &mut Shared<[F4]>, value: F4, #[comptime] lanes: usize) -> F4 {
+    if comptime!(lanes == 1) {
+        value
+    } else {
+        let unit = UNIT_POS as usize;
+        let lane = unit % lanes;
+        sync_cube();
+        scratch[unit] = value;
+        #[unroll]
+        for level in 0..comptime!(lanes.ilog2() as usize) {
+            let reach = comptime!(lanes >> (level + 1));
+            sync_cube();
+            if lane < reach {
+                let other = scratch[unit + reach];
+                scratch[unit] += other;
+            }
+        }
+        sync_cube();
+        scratch[unit - lane]
+    }
+}
