@@ -1,0 +1,19 @@
+//! The model families, and the blocks that they share. This crate knows no file, HTTP or JavaScript.
+//!
+//! A family turns a checkpoint into a [`Network`]: a decoder and, if it sees, a [`Vision`] that turns pictures into
+//! embeddings to splice among the text's.
+
+mod config;
+mod decoder;
+mod error;
+mod families;
+mod linear;
+mod network;
+mod vit;
+mod weights;
+
+pub use decoder::{Cache, Decoder};
+pub use error::ModelError;
+pub use families::{Family, Parts};
+pub use network::{ImageOptions, Network, PreparedImage, Vision};
+pub use weights::Progress;

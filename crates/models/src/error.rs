@@ -1,0 +1,48 @@
+//! Why a checkpoint cannot be made into a network, or an input cannot be given to it.
+
+use ocellus_checkpoint::CheckpointError;
+use ocellus_shaders::DeviceError;
+
+/// A failure in building or feeding a network.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say what each case and field is")]
+pub enum ModelError {
+    #[error(transparent)]
+    Checkpoint(#[from] CheckpointError),
+
+    #[error(transparent)]
+    Device(#[from] DeviceError),
+
+    #[error(
+        "config.json names the model type {found:?}, which Ocellus does not run; use a model of one of these types: {known}"
+    )]
+    UnknownType { found: String, known: String },
+
+    #[error("{0} is not supported; use a checkpoint without it")]
+    Unsupported(String),
+
+    #[error("{file} is invalid: {cause}; correct it or download it again")]
+    Config { file: &'static str, cause: String },
+
+    #[error("the tensor {name:?} {cause}; check that the weights and config.json come from the same checkpoint")]
+    Tensor { name: String, cause: String },
+
+    #[error(
+        "max_image_tokens is {given}, but an image takes at least {least} tokens in this model; raise it to {least} or more"
+    )]
+    ImageBudget { given: usize, least: usize },
+}
+
+impl ModelError {
+    /// A stable name for the kind of failure.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Checkpoint(error) => error.code(),
+            Self::Device(error) => error.code(),
+            Self::UnknownType { .. } | Self::Unsupported(_) => "unsupported_model",
+            Self::Config { .. } | Self::Tensor { .. } => "invalid_checkpoint",
+            Self::ImageBudget { .. } => "invalid_option",
+        }
+    }
+}

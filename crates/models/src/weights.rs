@@ -1,0 +1,196 @@
+//! Streams a checkpoint's tensors to the device by name, checking each one's shape and that none is left over.
+
+use std::collections::BTreeMap;
+
+use burn::tensor::Tensor;
+use ocellus_checkpoint::{Checkpoint, Dtype, Shareable, TensorInfo};
+use ocellus_shaders::{Device, Norm, Storage, Weight, WeightWriter};
+
+use crate::ModelError;
+
+/// Is told how many bytes of weights have reached the device, and of how many.
+pub trait Progress: Fn(u64, u64) + Shareable {}
+
+impl<F: Fn(u64, u64) + Shareable> Progress for F {}
+
+/// The most that is read at once, and that is queued for the device before waiting for it.
+const SLICE_BYTES: usize = 16 << 20;
+
+/// A stored tensor, seen as a matrix with its first dimension as the rows.
+struct Stored {
+    info: TensorInfo,
+    storage: Storage,
+    rows: usize,
+    columns: usize,
+}
+
+pub struct Weights<'a> {
+    checkpoint: &'a Checkpoint,
+    device: &'a Device,
+    progress: &'a dyn Progress,
+    unused: BTreeMap<String, TensorInfo>,
+    /// A run of small tensors that was read in one go, and its bytes.
+    ahead: Option<(TensorInfo, Vec<u8>)>,
+    done: u64,
+    total: u64,
+    queued: usize,
+}
+
+impl<'a> Weights<'a> {
+    pub async fn open(
+        checkpoint: &'a Checkpoint,
+        device: &'a Device,
+        progress: &'a dyn Progress,
+    ) -> Result<Self, ModelError> {
+        let mut unused = checkpoint.tensors().await?;
+        // Old checkpoints store the rotary frequencies, which transformers recomputes too.
+        unused.retain(|name, _| !name.ends_with("rotary_emb.inv_freq"));
+        let total = unused.values().map(|info| info.bytes).sum();
+        Ok(Self { checkpoint, device, progress, unused, ahead: None, done: 0, total, queued: 0 })
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.unused.contains_key(name)
+    }
+
+    /// Reads the tensors under `prefix` at once if they are small and lie together. Over HTTP each read is a round trip.
+    pub async fn read_ahead(&mut self, prefix: &str) -> Result<(), ModelError> {
+        let prefix = format!("{prefix}.");
+        let mut run: Vec<&TensorInfo> =
+            self.unused.iter().filter(|(name, _)| name.starts_with(&prefix)).map(|(_, info)| info).collect();
+        run.sort_by_key(|info| info.offset);
+        let together =
+            run.windows(2).all(|pair| pair[0].file == pair[1].file && pair[0].offset + pair[0].bytes == pair[1].offset);
+        let bytes = run.iter().map(|info| info.bytes).sum();
+        self.ahead = None;
+        if let (Some(&first), true) = (run.first(), together && bytes <= SLICE_BYTES as u64) {
+            let span = TensorInfo { bytes, ..first.clone() };
+            let data = self.checkpoint.read(&span, 0, bytes as usize).await?;
+            self.ahead = Some((span, data));
+        }
+        Ok(())
+    }
+
+    /// A small tensor, widened to `f32` on the host.
+    pub async fn values(&mut self, name: &str, shape: &[usize]) -> Result<Vec<f32>, ModelError> {
+        let stored = self.take(name, shape)?;
+        Ok(stored.storage.to_f32(&self.read(&stored, 0, stored.rows, stored.storage).await?))
+    }
+
+    pub fn upload(&self, values: Vec<f32>) -> Tensor<1> {
+        let length = values.len();
+        self.device.floats(values, [length])
+    }
+
+    pub async fn rms_norm(&mut self, prefix: &str, width: usize, epsilon: f32) -> Result<Norm, ModelError> {
+        let gain = self.values(&format!("{prefix}.weight"), &[width]).await?;
+        Ok(Norm { gain: self.upload(gain), shift: None, epsilon })
+    }
+
+    pub async fn layer_norm(&mut self, prefix: &str, width: usize, epsilon: f32) -> Result<Norm, ModelError> {
+        let shift = self.values(&format!("{prefix}.bias"), &[width]).await?;
+        Ok(Norm { shift: Some(self.upload(shift)), ..self.rms_norm(prefix, width, epsilon).await? })
+    }
+
+    /// One matrix of the rows of each tensor in turn. Dimensions after the first become its columns.
+    pub async fn stacked(&mut self, parts: &[(String, Vec<usize>)]) -> Result<Weight, ModelError> {
+        let parts = parts.iter().map(|(name, shape)| self.take(name, shape)).collect::<Result<Vec<_>, _>>()?;
+        let (mut writer, storage, slice_rows) = self.writer(&parts);
+        for part in &parts {
+            for first in (0..part.rows).step_by(slice_rows) {
+                let rows = self.read(part, first, slice_rows.min(part.rows - first), storage).await?;
+                self.append(&mut writer, &rows).await?;
+            }
+        }
+        Ok(writer.finish())
+    }
+
+    /// One matrix whose rows alternate between those of two tensors of the same shape.
+    pub async fn interleaved(&mut self, names: [String; 2], shape: [usize; 2]) -> Result<Weight, ModelError> {
+        let parts = [self.take(&names[0], &shape)?, self.take(&names[1], &shape)?];
+        let (mut writer, storage, slice_rows) = self.writer(&parts);
+        let (slice_rows, row_bytes) = (slice_rows.div_ceil(2), shape[1] * storage.size());
+        for first in (0..shape[0]).step_by(slice_rows) {
+            let count = slice_rows.min(shape[0] - first);
+            let even = self.read(&parts[0], first, count, storage).await?;
+            let odd = self.read(&parts[1], first, count, storage).await?;
+            let rows: Vec<&[u8]> =
+                even.chunks(row_bytes).zip(odd.chunks(row_bytes)).flat_map(<[&[u8]; 2]>::from).collect();
+            self.append(&mut writer, &rows.concat()).await?;
+        }
+        Ok(writer.finish())
+    }
+
+    /// Waits for the uploads. A tensor that nothing asked for means that the model is not the one that was built.
+    pub async fn finish(self) -> Result<(), ModelError> {
+        if let Some(name) = self.unused.into_keys().next() {
+            return Err(ModelError::Tensor {
+                name,
+                cause: "is in the checkpoint but has no place in the model".into(),
+            });
+        }
+        Ok(self.device.finish().await?)
+    }
+
+    fn take(&mut self, name: &str, shape: &[usize]) -> Result<Stored, ModelError> {
+        let wrong = |cause: String| ModelError::Tensor { name: name.into(), cause };
+        let info = self.unused.remove(name).ok_or_else(|| wrong("is missing".into()))?;
+        let storage = match &info.dtype {
+            Dtype::Bf16 => Storage::Bf16,
+            Dtype::F16 => Storage::F16,
+            Dtype::F32 => Storage::F32,
+            other => return Err(ModelError::Unsupported(format!("the storage type {other:?} of the tensor {name:?}"))),
+        };
+        if info.shape != shape {
+            return Err(wrong(format!("has the shape {:?}, where {shape:?} is expected", info.shape)));
+        }
+        Ok(Stored { info, storage, rows: shape[0], columns: shape[1..].iter().product() })
+    }
+
+    /// Returns the writer with its storage type, which is `f32` if the parts differ, and the rows in a slice.
+    fn writer(&self, parts: &[Stored]) -> (WeightWriter, Storage, usize) {
+        let Stored { storage, columns, .. } = parts[0];
+        let storage = if parts.iter().all(|part| part.storage == storage) { storage } else { Storage::F32 };
+        let writer = WeightWriter::new(self.device, parts.iter().map(|part| part.rows).sum(), columns, storage);
+        (writer, storage, (SLICE_BYTES / (columns * storage.size())).max(1))
+    }
+
+    /// Reads rows as `storage`, which is the tensor's own type or `f32`.
+    async fn read(
+        &mut self,
+        stored: &Stored,
+        first: usize,
+        count: usize,
+        storage: Storage,
+    ) -> Result<Vec<u8>, ModelError> {
+        let row_bytes = stored.columns * stored.storage.size();
+        let (offset, length) = (first as u64 * row_bytes as u64, count * row_bytes);
+        let start = stored.info.offset + offset;
+        let bytes = match &self.ahead {
+            Some((span, data))
+                if span.file == stored.info.file && (span.offset..span.offset + span.bytes).contains(&start) =>
+            {
+                data[(start - span.offset) as usize..][..length].to_vec()
+            }
+            _ => self.checkpoint.read(&stored.info, offset, length).await?,
+        };
+        self.done += length as u64;
+        (self.progress)(self.done, self.total);
+        Ok(if storage == stored.storage {
+            bytes
+        } else {
+            stored.storage.to_f32(&bytes).into_iter().flat_map(f32::to_le_bytes).collect()
+        })
+    }
+
+    /// Without a wait now and then, the driver would hold a staging copy of the whole model.
+    async fn append(&mut self, writer: &mut WeightWriter, rows: &[u8]) -> Result<(), ModelError> {
+        writer.append(rows);
+        self.queued += rows.len();
+        if self.queued >= SLICE_BYTES {
+            self.queued = 0;
+            self.device.finish().await?;
+        }
+        Ok(())
+    }
+}
