@@ -1,0 +1,44 @@
+//! Ocellus runs published vision language models, unconverted, on any GPU or on the CPU.
+//!
+//! ```no_run
+//! use ocellus::{Image, Message, Model, Request};
+//!
+//! # async fn ask() -> Result<(), Box<dyn std::error::Error>> {
+//! let model = Model::load("HuggingFaceTB/SmolVLM-256M-Instruct").await?;
+//! let image = Image::decode(&std::fs::read("cat.png")?)?;
+//! let request = Request::new([Message::user().image(image).text("What is in this picture?")]);
+//! println!("{}", model.generate(request).answer().await?.text);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! The futures need no particular runtime; [`block_on`] drives one in a plain program. They compute on the thread that
+//! polls them, so a server should give them threads of their own.
+
+mod answer;
+mod bench;
+mod defaults;
+mod error;
+mod generate;
+mod load;
+mod model;
+mod prompt;
+mod request;
+mod text;
+
+pub use answer::{Alternative, Answer, FinishReason, Timings, TokenLogprob};
+pub use bench::{Benchmark, Workload};
+pub use error::Error;
+#[cfg(not(target_family = "wasm"))]
+pub use futures_lite::future::block_on;
+pub use generate::{Event, Generation, Stage};
+pub use load::{LoadProgress, Loader};
+pub use model::Model;
+pub use ocellus_checkpoint::{BoxFuture, CheckpointError, Source, is_hub_id, split_revision};
+pub use ocellus_media::{Image, MediaError};
+pub use ocellus_models::ModelError;
+pub use ocellus_shaders::{DeviceChoice, DeviceError, KernelClass};
+pub use request::{Message, Options, Part, Request, Role};
+
+/// The model that the command and the page use when none is named.
+pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolVLM-256M-Instruct";

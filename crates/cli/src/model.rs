@@ -1,0 +1,78 @@
+//! The flags that choose a model and a device, which every subcommand has.
+
+use clap::{Args, ValueEnum};
+use ocellus::{DEFAULT_MODEL, DeviceChoice, KernelClass, Loader, Model};
+
+use crate::failure::Failure;
+use crate::progress::Progress;
+use crate::terminal;
+
+#[derive(Args)]
+#[command(next_help_heading = "Model")]
+pub struct ModelArguments {
+    /// A hub id or a folder
+    #[arg(long, value_name = "HUB_ID|FOLDER", default_value = DEFAULT_MODEL)]
+    model: String,
+    /// A branch, tag or commit of a hub model
+    #[arg(long)]
+    revision: Option<String>,
+    /// `auto` takes a hardware GPU, else the CPU; a named API takes a software adapter too
+    #[arg(long, value_enum, default_value_t = Device::Auto)]
+    device: Device,
+    /// Force the kernels shaped for real GPUs, or for emulated ones
+    #[arg(long, value_enum, env = "OCELLUS_KERNELS", hide_short_help = true)]
+    kernels: Option<Kernels>,
+    /// Split weights over buffers of at most this size
+    #[arg(long, value_name = "N", env = "OCELLUS_MAX_BUFFER_BYTES", hide_short_help = true)]
+    max_buffer_bytes: Option<u64>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Device {
+    Auto,
+    Cpu,
+    Vulkan,
+    Metal,
+    Dx12,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Kernels {
+    Hardware,
+    Software,
+}
+
+impl ModelArguments {
+    /// Loads the model, showing progress. [`Self::announce`] comes later, so that a refused request is one message.
+    pub async fn load(&self) -> Result<Model, Failure> {
+        let progress = Progress::default();
+        let observer = progress.clone();
+        let mut loader = Loader::new().on_progress(move |update| observer.loading(update)).device(match self.device {
+            Device::Auto => DeviceChoice::Auto,
+            Device::Cpu => DeviceChoice::Cpu,
+            Device::Vulkan => DeviceChoice::Vulkan,
+            Device::Metal => DeviceChoice::Metal,
+            Device::Dx12 => DeviceChoice::Dx12,
+        });
+        if let Some(revision) = &self.revision {
+            loader = loader.revision(revision);
+        }
+        if let Some(kernels) = self.kernels {
+            loader = loader.kernels(match kernels {
+                Kernels::Hardware => KernelClass::Hardware,
+                Kernels::Software => KernelClass::Software,
+            });
+        }
+        if let Some(bytes) = self.max_buffer_bytes {
+            loader = loader.max_buffer_bytes(bytes);
+        }
+        let model = loader.load(&self.model).await;
+        progress.clear();
+        Ok(model?)
+    }
+
+    /// Says which device runs the model.
+    pub fn announce(&self, model: &Model) {
+        terminal::note(&format!("Running {} on {}", self.model, model.device()));
+    }
+}

@@ -1,0 +1,82 @@
+//! What a model answers. Serialised, an [`Answer`] is the object that `ocellus run --json` prints.
+
+use serde::Serialize;
+
+/// A finished generation.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Answer {
+    /// The answer, without control tokens. The streamed pieces join to exactly this.
+    pub text: String,
+    /// Why it ended.
+    pub finish_reason: FinishReason,
+    /// The prompt as transformers' `input_ids`, image placeholders included.
+    pub prompt_token_ids: Vec<u32>,
+    /// The generated tokens, with the stop token if there was one.
+    pub token_ids: Vec<u32>,
+    /// An entry for each generated token, if asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub logprobs: Option<Vec<TokenLogprob>>,
+    /// The device that ran the model.
+    pub device: String,
+    /// How long each stage took.
+    pub timings: Timings,
+}
+
+/// Why an answer ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum FinishReason {
+    /// The model ended it.
+    Stop,
+    /// It reached the length limit or the end of the context.
+    Length,
+    /// The caller cancelled it.
+    Cancelled,
+}
+
+/// A token with its log probability: the log-softmax of the model's logits, before temperature and cuts.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Alternative {
+    /// The token's id.
+    pub token_id: u32,
+    /// Its bytes as text, with replacement characters where they are not whole characters.
+    pub token: String,
+    /// Its bytes.
+    pub bytes: Vec<u8>,
+    /// The natural logarithm of its probability.
+    pub logprob: f32,
+}
+
+/// One step of an answer.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TokenLogprob {
+    /// The token that was generated.
+    #[serde(flatten)]
+    pub chosen: Alternative,
+    /// The likeliest tokens, best first.
+    pub top: Vec<Alternative>,
+}
+
+/// Milliseconds by stage. Each ends when the device has finished that stage.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Timings {
+    /// Loading the model, with any download, and compiling its shaders.
+    pub load_ms: f64,
+    /// Resizing images, and rendering and tokenising the prompt.
+    pub preprocess_ms: f64,
+    /// Running the vision tower.
+    pub encode_ms: f64,
+    /// Running the prompt, up to the first token.
+    pub prefill_ms: f64,
+    /// Every token after the first.
+    pub decode_ms: f64,
+}
+
+pub(crate) fn milliseconds_since(start: web_time::Instant) -> f64 {
+    start.elapsed().as_micros() as f64 / 1000.0
+}

@@ -1,0 +1,109 @@
+//! Measuring a model through the loop that answers requests.
+
+use serde::Serialize;
+use web_time::Instant;
+
+use crate::answer::milliseconds_since;
+use crate::defaults::Plan;
+use crate::generate::{Events, run, sample_tile};
+use crate::prompt::Prompt;
+use crate::{Error, Model};
+
+/// What a benchmark runs.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Workload {
+    /// Tokens in the prompt.
+    pub prompt_tokens: usize,
+    /// Decode steps after it.
+    pub new_tokens: usize,
+    /// Repetitions, of which the median counts.
+    pub runs: usize,
+}
+
+impl Default for Workload {
+    fn default() -> Self {
+        Self { prompt_tokens: 128, new_tokens: 32, runs: 3 }
+    }
+}
+
+/// The figures of a benchmark.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Benchmark {
+    /// The model's hub id or folder.
+    pub model: String,
+    /// The device that ran it.
+    pub device: String,
+    /// Loading it and compiling its shaders.
+    pub load_ms: f64,
+    /// Encoding an image of one tile, if the model sees.
+    pub image_ms: Option<f64>,
+    /// Tokens in the prompt.
+    pub prompt_tokens: usize,
+    /// The prompt's tokens over the time to the first generated one.
+    pub prefill_tokens_per_s: f64,
+    /// Decode steps.
+    pub new_tokens: usize,
+    /// The steps over their time.
+    pub decode_tokens_per_s: f64,
+    /// The weights and cache that decoding reads in a second, in 10^9 bytes.
+    pub bandwidth_gb_per_s: f64,
+    /// The most that the GPU's buffers held; `None` on the CPU.
+    pub peak_device_bytes: Option<u64>,
+}
+
+impl Model {
+    /// Times a greedy answer to arbitrary tokens that ignores stop tokens, and one image tile.
+    pub async fn benchmark(&self, Workload { prompt_tokens, new_tokens, runs }: Workload) -> Result<Benchmark, Error> {
+        let (model, decoder) = (&*self.0, &self.0.network.decoder);
+        for (name, count) in [("prompt_tokens", prompt_tokens), ("new_tokens", new_tokens), ("runs", runs)] {
+            Error::check_option(name, Some(count), |count| count > 0, "at least 1")?;
+        }
+        let length = prompt_tokens.saturating_add(new_tokens);
+        let range = format!("below the model's context of {}", decoder.context());
+        Error::check_option(
+            "prompt_tokens plus new_tokens",
+            Some(length),
+            |length| length < decoder.context(),
+            &range,
+        )?;
+
+        let token_ids =
+            (0..prompt_tokens as u64).map(|index| (index * 7919 % decoder.vocabulary() as u64) as u32).collect();
+        let prompt = Prompt { token_ids, ..Prompt::default() };
+        let plan = Plan::greedy(new_tokens + 1);
+        let (mut image, mut prefill, mut decode) = (Vec::new(), Vec::new(), Vec::new());
+        for _ in 0..runs {
+            if let Some(vision) = model.network.vision.as_deref() {
+                let (tile, start) = (sample_tile(vision)?, Instant::now());
+                vision.encode(&model.device, &tile);
+                model.device.finish().await?;
+                image.push(milliseconds_since(start));
+            }
+            let timings = run(model, &prompt, &plan, &Events::default()).await?.timings;
+            prefill.push(timings.prefill_ms);
+            decode.push(timings.decode_ms);
+        }
+
+        let decode_tokens_per_s = new_tokens as f64 * 1000.0 / median(decode);
+        Ok(Benchmark {
+            model: model.name.clone(),
+            device: self.device(),
+            load_ms: model.load_ms,
+            image_ms: self.sees().then(|| median(image)),
+            prompt_tokens,
+            prefill_tokens_per_s: prompt_tokens as f64 * 1000.0 / median(prefill),
+            new_tokens,
+            decode_tokens_per_s,
+            bandwidth_gb_per_s: decoder.bytes_per_step(prompt_tokens + new_tokens / 2) as f64 * decode_tokens_per_s
+                / 1e9,
+            peak_device_bytes: model.device.peak_memory(),
+        })
+    }
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
+}

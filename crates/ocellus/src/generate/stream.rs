@@ -1,0 +1,137 @@
+//! The stream of events that a caller sees.
+
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll};
+
+use futures_lite::future::yield_now;
+use futures_lite::{Stream, StreamExt};
+use ocellus_checkpoint::BoxFuture;
+use serde::Serialize;
+
+use crate::model::Loaded;
+use crate::{Answer, Error, Request};
+
+/// Something that happens during a generation.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Event {
+    /// Work before the first token is starting on its next part.
+    Progress {
+        /// The kind of work.
+        stage: Stage,
+        /// Units finished.
+        done: usize,
+        /// Units in all.
+        total: usize,
+    },
+    /// Something that the user should know, such as a setting with no effect.
+    Note(String),
+    /// The next piece of the answer, in whole characters.
+    Text(String),
+    /// The last event.
+    Done(Box<Answer>),
+}
+
+/// The work before the first token.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Stage {
+    /// The vision tower, counted in tiles.
+    Encode,
+    /// The prompt, counted in tokens.
+    Prefill,
+}
+
+/// The loop's end of the stream.
+#[derive(Default)]
+pub(crate) struct Events {
+    queue: Mutex<VecDeque<Event>>,
+    cancelled: AtomicBool,
+}
+
+impl Events {
+    /// Lets the caller see the event, and perhaps cancel, before the work goes on.
+    pub async fn send(&self, event: Event) {
+        self.queue().push_back(event);
+        yield_now().await;
+    }
+
+    /// Returns whether to go on.
+    pub async fn progress(&self, stage: Stage, done: usize, total: usize) -> bool {
+        self.send(Event::Progress { stage, done, total }).await;
+        !self.is_cancelled()
+    }
+
+    /// Streams a piece and adds it to `text`.
+    pub async fn text(&self, text: &mut String, piece: String) {
+        if !piece.is_empty() {
+            text.push_str(&piece);
+            self.send(Event::Text(piece)).await;
+        }
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Ordering::Relaxed)
+    }
+
+    fn queue(&self) -> MutexGuard<'_, VecDeque<Event>> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// An answer in the making: a [`Stream`] of events that ends with [`Event::Done`] or an error. Dropping it stops the work.
+#[must_use = "a generation does nothing until it is polled"]
+pub struct Generation {
+    events: Arc<Events>,
+    work: Option<BoxFuture<'static, Result<Answer, Error>>>,
+}
+
+impl Generation {
+    pub(crate) fn start(model: Arc<Loaded>, request: Request) -> Self {
+        let events = Arc::new(Events::default());
+        let sender = events.clone();
+        Self { events, work: Some(Box::pin(async move { super::answer(&model, request, &sender).await })) }
+    }
+
+    /// The next event, or `None` after the last.
+    pub async fn next_event(&mut self) -> Result<Option<Event>, Error> {
+        self.try_next().await
+    }
+
+    /// Skips the remaining events and returns the answer.
+    pub async fn answer(self) -> Result<Answer, Error> {
+        match self.work {
+            Some(work) => work.await,
+            None => {
+                Err(Error::InvalidRequest("this generation has already ended; its last event held the answer".into()))
+            }
+        }
+    }
+
+    /// Ends the answer at the next token, tile or part of the prompt. The stream still ends with what there is.
+    pub fn cancel(&self) {
+        self.events.cancelled.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Stream for Generation {
+    type Item = Result<Event, Error>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let Some(work) = &mut self.work else { return Poll::Ready(None) };
+        // The work yields after each event, so none is left in the queue when it ends.
+        match work.as_mut().poll(context) {
+            Poll::Ready(result) => {
+                self.work = None;
+                Poll::Ready(Some(result.map(|answer| Event::Done(Box::new(answer)))))
+            }
+            Poll::Pending => {
+                self.events.queue().pop_front().map_or(Poll::Pending, |event| Poll::Ready(Some(Ok(event))))
+            }
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! The one loader, for every platform and family.
+
+use std::sync::Arc;
+
+use ocellus_checkpoint::{Checkpoint, Shareable, Source};
+use ocellus_models::{Family, Parts};
+use ocellus_shaders::{Device, DeviceChoice, KernelClass};
+use web_time::Instant;
+
+use crate::answer::milliseconds_since;
+use crate::defaults::Defaults;
+use crate::model::Loaded;
+use crate::text::{ChatTemplate, Tokenizer};
+use crate::{Error, Model, generate};
+
+/// How far loading has come.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "`done` and `total` count bytes")]
+pub enum LoadProgress<'a> {
+    /// A file is coming from the hub.
+    Download { file: &'a str, done: u64, total: u64 },
+    /// The weights are going to the device.
+    Weights { done: u64, total: u64 },
+    /// The GPU's driver is compiling the shaders.
+    Shaders,
+}
+
+trait Observer: Fn(LoadProgress<'_>) + Shareable {}
+
+impl<F: Fn(LoadProgress<'_>) + Shareable> Observer for F {}
+
+/// Loads models with chosen settings.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Loader {
+    device: DeviceChoice,
+    kernels: Option<KernelClass>,
+    max_buffer_bytes: Option<u64>,
+    #[cfg(not(target_family = "wasm"))]
+    revision: Option<String>,
+    observer: Option<Arc<dyn Observer>>,
+}
+
+impl Loader {
+    /// A loader for the best device.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Chooses the device.
+    pub fn device(self, device: DeviceChoice) -> Self {
+        Self { device, ..self }
+    }
+
+    /// Forces a family of kernel shapes in place of the one that suits the adapter.
+    pub fn kernels(self, class: KernelClass) -> Self {
+        Self { kernels: Some(class), ..self }
+    }
+
+    /// Splits weights over buffers of at most this size, if it is below the device's own limit.
+    pub fn max_buffer_bytes(self, bytes: u64) -> Self {
+        Self { max_buffer_bytes: Some(bytes), ..self }
+    }
+
+    /// Chooses a branch, tag or commit of a hub model.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn revision(self, revision: impl Into<String>) -> Self {
+        Self { revision: Some(revision.into()), ..self }
+    }
+
+    /// Reports progress, possibly from another thread.
+    pub fn on_progress(self, observer: impl Fn(LoadProgress<'_>) + Shareable + 'static) -> Self {
+        Self { observer: Some(Arc::new(observer)), ..self }
+    }
+
+    /// Loads a folder, or a hub id through the standard hub cache.
+    #[cfg(not(target_family = "wasm"))]
+    pub async fn load(&self, model: &str) -> Result<Model, Error> {
+        let loader = self.clone();
+        let source = ocellus_checkpoint::open_source(model, self.revision.as_deref(), move |download| {
+            loader.report(LoadProgress::Download { file: download.file, done: download.done, total: download.total });
+        })?;
+        self.load_from(source).await
+    }
+
+    /// Loads from any source of files. Whatever can be refused quickly is checked before the weights are touched.
+    pub async fn load_from(&self, source: Box<dyn Source>) -> Result<Model, Error> {
+        let start = Instant::now();
+        let device = self.open_device().await?;
+        let checkpoint = Checkpoint::new(source);
+        let config = checkpoint.required_json("config.json").await?;
+        let family = Family::of(&config)?;
+        let tokenizer_config = checkpoint.json("tokenizer_config.json").await?.unwrap_or_default();
+        let tokenizer = Tokenizer::read(&checkpoint, &tokenizer_config).await?;
+        let template = ChatTemplate::read(&checkpoint, &tokenizer_config).await?;
+        let defaults =
+            Defaults::read(&checkpoint, &config, tokenizer.named("eos_token").and_then(|eos| tokenizer.id(eos)))
+                .await?;
+
+        let progress = |done, total| self.report(LoadProgress::Weights { done, total });
+        let network = family
+            .load(Parts { checkpoint: &checkpoint, config: &config, device: &device, progress: &progress })
+            .await?;
+        if let Some(rehearsal) = device.rehearsal() {
+            self.report(LoadProgress::Shaders);
+            generate::rehearse(&rehearsal, &network).await?;
+        }
+        let load_ms = milliseconds_since(start);
+        Ok(Model(Arc::new(Loaded { name: checkpoint.name(), device, network, tokenizer, template, defaults, load_ms })))
+    }
+
+    async fn open_device(&self) -> Result<Device, Error> {
+        let device = Device::open(self.device).await?.with_max_weight_buffer(self.max_buffer_bytes.unwrap_or(u64::MAX));
+        Ok(match self.kernels {
+            Some(class) => device.with_kernels(class),
+            None => device,
+        })
+    }
+
+    fn report(&self, progress: LoadProgress<'_>) {
+        if let Some(observer) = &self.observer {
+            observer(progress);
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Between text and tokens, by the checkpoint's own tokenizer and chat template.
+
+mod detokenizer;
+mod shield;
+mod template;
+mod tokenizer;
+
+pub use detokenizer::Detokenizer;
+pub use shield::Shield;
+pub use template::ChatTemplate;
+pub use tokenizer::Tokenizer;

@@ -1,0 +1,62 @@
+//! The checkpoint's chat template, in an environment like transformers'.
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{Environment, ErrorKind};
+use ocellus_checkpoint::Checkpoint;
+use serde_json::{Map, Value};
+
+use crate::Error;
+
+const NAME: &str = "chat template";
+/// Template instructions for one prompt: far more than any conversation needs, and a second or so of an endless loop.
+const FUEL: u64 = 20_000_000;
+
+pub struct ChatTemplate(Environment<'static>);
+
+impl ChatTemplate {
+    /// Returns `None` for a base model, which has no template. `tokenizer_config` is the last place to look.
+    pub async fn read(checkpoint: &Checkpoint, tokenizer_config: &Value) -> Result<Option<Self>, Error> {
+        if let Some(source) = checkpoint.text("chat_template.jinja").await? {
+            return Self::new(&source).map(Some);
+        }
+        let processor = checkpoint.json("chat_template.json").await?;
+        let source = match &processor.as_ref().unwrap_or(tokenizer_config)["chat_template"] {
+            Value::Array(named) => {
+                named.iter().find(|each| each["name"] == "default").and_then(|each| each["template"].as_str())
+            }
+            other => other.as_str(),
+        };
+        source.map(Self::new).transpose()
+    }
+
+    fn new(source: &str) -> Result<Self, Error> {
+        let mut environment = Environment::new();
+        environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build().map_err(failed)?);
+        environment.set_fuel(Some(FUEL));
+        environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+        environment.add_function("raise_exception", |message: String| -> Result<(), minijinja::Error> {
+            Err(minijinja::Error::new(ErrorKind::InvalidOperation, message))
+        });
+        environment.add_function("strftime_now", |format: String| {
+            jiff::fmt::strtime::format(format, &jiff::Zoned::now())
+                .map_err(|error| minijinja::Error::new(ErrorKind::InvalidOperation, error.to_string()))
+        });
+        // Jinja reads every line ending in a template as a newline.
+        environment.add_template_owned(NAME, source.replace("\r\n", "\n")).map_err(failed)?;
+        Ok(Self(environment))
+    }
+
+    /// Renders `messages` and the opening of the assistant's turn.
+    pub fn render(&self, messages: Vec<Value>, named_tokens: &Map<String, Value>) -> Result<String, Error> {
+        let mut context = named_tokens.clone();
+        context.insert("messages".into(), messages.into());
+        context.insert("add_generation_prompt".into(), true.into());
+        context.extend(["tools", "documents"].map(|name| (name.into(), Value::Null)));
+        self.0.get_template(NAME).and_then(|template| template.render(Serde(&context))).map_err(failed)
+    }
+}
+
+fn failed(error: minijinja::Error) -> Error {
+    Error::Template(error.to_string())
+}

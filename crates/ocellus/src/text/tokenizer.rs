@@ -1,0 +1,132 @@
+//! The checkpoint's tokenizer. Only this file knows the `tokenizers` crate.
+
+use std::collections::HashSet;
+
+use ocellus_checkpoint::Checkpoint;
+use serde_json::{Map, Value};
+use tokenizers::pre_tokenizers::byte_level::ByteLevel;
+use tokenizers::{DecoderWrapper, Model, OffsetType, PreTokenizer};
+
+use super::Shield;
+use crate::Error;
+
+const FILE: &str = "tokenizer.json";
+
+pub struct Tokenizer {
+    inner: tokenizers::Tokenizer,
+    /// The text of each named token, such as `bos_token`, as templates use them.
+    named: Map<String, Value>,
+    special_ids: HashSet<u32>,
+    /// Tokens spell bytes in GPT-2's alphabet, where otherwise they spell text or name one byte.
+    byte_level: bool,
+}
+
+impl Tokenizer {
+    /// `config` is the contents of `tokenizer_config.json`.
+    pub async fn read(checkpoint: &Checkpoint, config: &Value) -> Result<Self, Error> {
+        let mut inner: tokenizers::Tokenizer = checkpoint.required_text(FILE).await?.parse().map_err(invalid)?;
+        // Some files keep the truncation and padding of their training run.
+        inner.with_padding(None).with_truncation(None).map_err(invalid)?;
+        if matches!(config["tokenizer_class"].as_str(), Some("GPT2Tokenizer" | "GPT2TokenizerFast")) {
+            // transformers builds this class's pre-tokenizer anew, whatever the file says.
+            let add_prefix_space = config["add_prefix_space"].as_bool().unwrap_or(false);
+            inner.with_pre_tokenizer(Some(ByteLevel::default().add_prefix_space(add_prefix_space)));
+        }
+
+        let map = checkpoint.json("special_tokens_map.json").await?.unwrap_or_default();
+        let entries = [&map, config].into_iter().filter_map(Value::as_object).flatten();
+        let named = entries
+            .filter(|(name, _)| name.ends_with("_token"))
+            .filter_map(|(name, token)| Some((name.clone(), token.as_str().or(token["content"].as_str())?.into())))
+            .collect();
+        let added = inner.get_added_vocabulary().get_added_tokens_decoder();
+        let special_ids = added.iter().filter(|(_, token)| token.special).map(|(id, _)| *id).collect();
+        let byte_level = inner.get_decoder().is_some_and(is_byte_level);
+        Ok(Self { inner, named, special_ids, byte_level })
+    }
+
+    pub fn named_tokens(&self) -> &Map<String, Value> {
+        &self.named
+    }
+
+    pub fn named(&self, name: &str) -> Option<&str> {
+        self.named.get(name)?.as_str()
+    }
+
+    pub fn id(&self, token: &str) -> Option<u32> {
+        self.inner.token_to_id(token)
+    }
+
+    /// The texts that must not come from a user: the special tokens, and the named ones even if not marked so.
+    pub fn control_tokens(&self) -> impl Iterator<Item = &str> {
+        let added = self.inner.get_added_vocabulary().get_added_tokens_decoder().values();
+        let is_named = |text: &str| self.named.values().any(|name| name == text);
+        added.filter(move |token| token.special || is_named(&token.content)).map(|token| token.content.as_str())
+    }
+
+    /// Tokenises a prompt whose users' text `shield` has covered. `framed` adds what the tokenizer puts around a text.
+    pub fn encode(&self, prompt: &str, shield: &Shield, framed: bool) -> Result<Vec<u32>, Error> {
+        let encode = || -> tokenizers::Result<Vec<u32>> {
+            let mut pieces =
+                self.inner.get_added_vocabulary().extract_and_normalize(self.inner.get_normalizer(), prompt);
+            pieces.normalize(|text| {
+                text.map(|c| shield.uncover(c));
+                Ok(())
+            })?;
+            if let Some(pre_tokenizer) = self.inner.get_pre_tokenizer() {
+                pre_tokenizer.pre_tokenize(&mut pieces)?;
+            }
+            pieces.tokenize(|text| self.inner.get_model().tokenize(text.get()))?;
+            let encoding = pieces.into_encoding(None, 0, OffsetType::None)?;
+            Ok(self.inner.post_process(encoding, None, framed)?.get_ids().to_vec())
+        };
+        encode().map_err(invalid)
+    }
+
+    /// Whether a token adds to the text of an answer. A model can have more ids than its tokenizer.
+    pub fn is_text(&self, id: u32) -> bool {
+        !self.special_ids.contains(&id) && self.inner.id_to_token(id).is_some()
+    }
+
+    pub fn decode(&self, ids: &[u32]) -> Result<String, Error> {
+        self.inner.decode(ids, true).map_err(invalid)
+    }
+
+    /// The byte that a token such as `<0xE2>` names, in tokenizers that fall back to those.
+    pub fn fallback_byte(&self, id: u32) -> Option<u8> {
+        let token = self.inner.id_to_token(id).filter(|token| !self.byte_level && token.len() == 6)?;
+        u8::from_str_radix(token.strip_prefix("<0x")?.strip_suffix('>')?, 16).ok()
+    }
+
+    /// The bytes that a token stands for, which need not be whole characters.
+    pub fn bytes(&self, id: u32) -> Vec<u8> {
+        let token = self.inner.id_to_token(id).unwrap_or_default();
+        if self.inner.get_added_vocabulary().get_added_tokens_decoder().contains_key(&id) {
+            token.into_bytes()
+        } else if self.byte_level {
+            token.chars().map(byte_of).collect::<Option<_>>().unwrap_or_else(|| token.into_bytes())
+        } else {
+            self.fallback_byte(id).map_or_else(|| token.replace('\u{2581}', " ").into_bytes(), |byte| vec![byte])
+        }
+    }
+}
+
+fn invalid(cause: tokenizers::Error) -> Error {
+    Error::invalid_file(FILE, cause)
+}
+
+fn is_byte_level(decoder: &DecoderWrapper) -> bool {
+    match decoder {
+        DecoderWrapper::Sequence(steps) => steps.get_decoders().iter().any(is_byte_level),
+        other => matches!(other, DecoderWrapper::ByteLevel(_)),
+    }
+}
+
+/// In GPT-2's alphabet a printable byte is its own character, and the others follow in order from U+0100.
+fn byte_of(c: char) -> Option<u8> {
+    let printable = |byte: &u8| matches!(byte, b'!'..=b'~' | 0xa1..=0xac | 0xae..=0xff);
+    match u8::try_from(c) {
+        Ok(byte) => Some(byte).filter(printable),
+        Err(_) => (0..=u8::MAX).filter(|byte| !printable(byte)).nth(c as usize - 0x100),
+    }
+}
