@@ -128,3 +128,25 @@ fn top_logprobs_without_logprobs() {
 fn a_prompt_longer_than_the_context() {
     ocellus("run", TINY_LLAMA, CPU).arg("7".repeat(1500)).assert_refused("1024");
 }
+
+#[test]
+fn a_revision_of_a_folder() {
+    ask(TINY_LLAMA).args(["--revision", "v2"]).assert_refused("v2");
+}
+
+#[test]
+fn a_tokenizer_whose_parts_contradict_each_other() {
+    let copy = CheckpointCopy::of(TINY_LLAMA);
+    copy.edit_json("tokenizer.json", |file| file["model"]["continuing_subword_prefix"] = "#######".into());
+    ask(copy.path()).assert_refused("tokenizer.json");
+}
+
+#[test]
+fn weights_that_give_nan() {
+    let copy = CheckpointCopy::of(TINY_LLAMA);
+    copy.edit("model.safetensors", |bytes| {
+        let middle = bytes.len() / 2;
+        bytes[middle..].fill(0xff);
+    });
+    ask(copy.path()).assert_refused("not a number");
+}

@@ -36,10 +36,14 @@ impl CheckpointCopy {
 
     /// Sets a top-level key of `config.json`.
     pub fn configure(&self, key: &str, value: impl Into<Value>) {
-        self.edit("config.json", |bytes| {
-            let mut config: Value = serde_json::from_slice(bytes).unwrap();
-            config[key] = value.into();
-            *bytes = config.to_string().into_bytes();
+        self.edit_json("config.json", |config| config[key] = value.into());
+    }
+
+    pub fn edit_json(&self, file: &str, change: impl FnOnce(&mut Value)) {
+        self.edit(file, |bytes| {
+            let mut json: Value = serde_json::from_slice(bytes).unwrap();
+            change(&mut json);
+            *bytes = json.to_string().into_bytes();
         });
     }
 

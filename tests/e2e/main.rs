@@ -9,6 +9,7 @@ mod cases;
 mod checkpoint_copy;
 mod command;
 mod comparison;
+mod control_tokens;
 mod hub;
 mod mock_hub;
 mod output;

@@ -18,6 +18,7 @@ import cases
 import checkpoints
 import operations
 import pictures
+import renderings
 from answers import Reference, UnfitAnswerError
 from files import ANSWERS, MODELS, Json, relative, write_lines
 from weights import Seed
@@ -74,6 +75,7 @@ def main() -> None:
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call, unused-ignore]
     ANSWERS.mkdir(parents=True, exist_ok=True)
     pictures.write_all()
+    renderings.write_all()
     operations.write_sampling()
     operations.write_position_buckets()
     write_tiny()

@@ -6,7 +6,7 @@ use crate::{CheckpointError, Download, FolderSource, HubConfig, HubSource, Sourc
 
 /// Opens `model`: a folder if one exists under that name, else a hub id, `owner/name` or `owner/name@revision`.
 ///
-/// A folder has no revisions, so `revision` applies only to a hub id. The hub is set up by [`HubConfig::from_env`] and
+/// A folder has no revisions, so `revision` needs a hub id. The hub is set up by [`HubConfig::from_env`] and
 /// is not contacted until a file is needed. `progress` is called from the thread that downloads.
 pub fn open_source(
     model: &str,
@@ -15,6 +15,10 @@ pub fn open_source(
 ) -> Result<Box<dyn Source>, CheckpointError> {
     let path = Path::new(model);
     if path.is_dir() {
+        if let Some(revision) = revision {
+            let remedy = "a folder has no revisions, so leave it out";
+            return Err(CheckpointError::InvalidName { what: "revision", value: revision.to_owned(), remedy });
+        }
         Ok(Box::new(FolderSource::new(path)))
     } else if path.exists() {
         Err(CheckpointError::NotAFolder { path: path.to_owned() })

@@ -38,6 +38,7 @@ pub async fn run(arguments: Arguments) -> Result<(), Failure> {
     let mut workload = Workload::default();
     (workload.prompt_tokens, workload.new_tokens, workload.runs) =
         (arguments.prompt_tokens, arguments.new_tokens, arguments.runs);
+    workload.validate()?;
     let model = arguments.model.load().await?;
     arguments.model.announce(&model);
     let report = Report { figures: model.benchmark(workload).await?, peak_host_bytes: memory::peak_resident_bytes() };

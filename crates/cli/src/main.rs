@@ -32,9 +32,19 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    quiet_mesa_without_a_desktop();
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => ocellus::block_on(run::run(arguments)),
         Command::Bench(arguments) => ocellus::block_on(bench::run(arguments)),
     };
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+/// Mesa's device-selection layer looks for a Wayland display, and prints errors where there is no session to have one.
+fn quiet_mesa_without_a_desktop() {
+    let settings = ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME", "NODEVICE_SELECT"];
+    if cfg!(target_os = "linux") && settings.iter().all(|name| std::env::var_os(name).is_none()) {
+        // SAFETY: no other thread has started yet.
+        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+    }
 }

@@ -9,8 +9,8 @@ use ocellus::{LoadProgress, Stage};
 
 use crate::terminal;
 
-const BYTES: &str = "{msg} [{bar:30}] {bytes} of {total_bytes}, {bytes_per_sec}";
-const COUNT: &str = "{msg} [{bar:30}] {pos} of {len}, {elapsed}";
+const BYTES: &str = "{msg} [{wide_bar}] {bytes} of {total_bytes}, {bytes_per_sec}";
+const COUNT: &str = "{msg} [{wide_bar}] {pos} of {len}, {elapsed}";
 const WAIT: &str = "{msg}, {elapsed}";
 
 /// The bar of the task in hand, with its label.

@@ -150,7 +150,7 @@ fn conclude(answer: &Answer) -> Result<(), Failure> {
     }
     if answer.finish_reason == FinishReason::Length {
         terminal::note(&format!(
-            "note: the answer was cut off at {} tokens, by --max-new-tokens or the model's own limit",
+            "note: the answer was cut off after token {}, by --max-new-tokens or the model's own limit",
             answer.token_ids.len()
         ));
     }

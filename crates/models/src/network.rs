@@ -37,6 +37,10 @@ pub trait Vision: Send + Sync {
     /// The token that the chat template writes for an image, and whose places the embeddings take.
     fn placeholder(&self) -> &str;
 
+    /// Every token that stands for or around an image, or the text that a series of them begins with. Users cannot type
+    /// them, whether or not the tokenizer marks them as special.
+    fn markers(&self) -> &[&str];
+
     /// The width and height of a typical tile.
     fn tile_size(&self) -> [usize; 2];
 

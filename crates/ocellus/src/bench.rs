@@ -27,6 +27,16 @@ impl Default for Workload {
     }
 }
 
+impl Workload {
+    /// Refuses counts of zero. The benchmark checks too; calling this first saves loading a model in vain.
+    pub fn validate(&self) -> Result<(), Error> {
+        let counts = [("prompt_tokens", self.prompt_tokens), ("new_tokens", self.new_tokens), ("runs", self.runs)];
+        counts
+            .into_iter()
+            .try_for_each(|(name, count)| Error::check_option(name, Some(count), |count| count > 0, "at least 1"))
+    }
+}
+
 /// The figures of a benchmark.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -55,19 +65,13 @@ pub struct Benchmark {
 
 impl Model {
     /// Times a greedy answer to arbitrary tokens that ignores stop tokens, and one image tile.
-    pub async fn benchmark(&self, Workload { prompt_tokens, new_tokens, runs }: Workload) -> Result<Benchmark, Error> {
+    pub async fn benchmark(&self, workload: Workload) -> Result<Benchmark, Error> {
+        workload.validate()?;
+        let Workload { prompt_tokens, new_tokens, runs } = workload;
         let (model, decoder) = (&*self.0, &self.0.network.decoder);
-        for (name, count) in [("prompt_tokens", prompt_tokens), ("new_tokens", new_tokens), ("runs", runs)] {
-            Error::check_option(name, Some(count), |count| count > 0, "at least 1")?;
-        }
-        let length = prompt_tokens.saturating_add(new_tokens);
-        let range = format!("below the model's context of {}", decoder.context());
-        Error::check_option(
-            "prompt_tokens plus new_tokens",
-            Some(length),
-            |length| length < decoder.context(),
-            &range,
-        )?;
+        let (length, context) = (prompt_tokens.saturating_add(new_tokens), decoder.context(&model.device));
+        let range = format!("below the model's context of {context}");
+        Error::check_option("prompt_tokens plus new_tokens", Some(length), |length| length < context, &range)?;
 
         let token_ids =
             (0..prompt_tokens as u64).map(|index| (index * 7919 % decoder.vocabulary() as u64) as u32).collect();

@@ -39,7 +39,8 @@ enum TokenIds {
 struct Stored {
     do_sample: Option<bool>,
     temperature: Option<f32>,
-    top_k: Option<u32>,
+    /// Files saved for other runtimes have -1 for no cut.
+    top_k: Option<f64>,
     top_p: Option<f32>,
     max_new_tokens: Option<usize>,
     max_length: Option<usize>,
@@ -87,7 +88,7 @@ impl Defaults {
         let temperature = stored.do_sample.unwrap_or_default().then(|| stored.temperature.unwrap_or(1.0));
         let options = Options {
             temperature,
-            top_k: stored.top_k,
+            top_k: stored.top_k.map(|count| count as u32),
             top_p: stored.top_p,
             max_new_tokens: stored.max_new_tokens,
             ..Options::default()

@@ -9,7 +9,7 @@ use web_time::Instant;
 
 use crate::answer::milliseconds_since;
 use crate::defaults::Defaults;
-use crate::model::Loaded;
+use crate::model::{Loaded, ReleaseOnDrop};
 use crate::text::{ChatTemplate, Tokenizer};
 use crate::{Error, Model, generate};
 
@@ -88,6 +88,7 @@ impl Loader {
     pub async fn load_from(&self, source: Box<dyn Source>) -> Result<Model, Error> {
         let start = Instant::now();
         let device = self.open_device().await?;
+        let _release = ReleaseOnDrop(device.clone());
         let checkpoint = Checkpoint::new(source);
         let config = checkpoint.required_json("config.json").await?;
         let family = Family::of(&config)?;
@@ -107,7 +108,16 @@ impl Loader {
             generate::rehearse(&rehearsal, &network).await?;
         }
         let load_ms = milliseconds_since(start);
-        Ok(Model(Arc::new(Loaded { name: checkpoint.name(), device, network, tokenizer, template, defaults, load_ms })))
+        Ok(Model(Arc::new(Loaded {
+            name: checkpoint.name(),
+            device,
+            network,
+            tokenizer,
+            template,
+            defaults,
+            load_ms,
+            _release,
+        })))
     }
 
     async fn open_device(&self) -> Result<Device, Error> {

@@ -21,6 +21,17 @@ pub(crate) struct Loaded {
     pub template: Option<ChatTemplate>,
     pub defaults: Defaults,
     pub load_ms: f64,
+    /// Last, so that it is dropped after the weights.
+    pub _release: ReleaseOnDrop,
+}
+
+/// Frees a dropped model's device memory at once, also when its load fails half-way.
+pub(crate) struct ReleaseOnDrop(pub Device);
+
+impl Drop for ReleaseOnDrop {
+    fn drop(&mut self) {
+        self.0.release_unused();
+    }
 }
 
 impl Model {

@@ -33,7 +33,7 @@ impl Prompt {
         }
 
         let shield = Shield::new(
-            tokenizer.control_tokens().chain(vision.map(Vision::placeholder)),
+            tokenizer.control_tokens().chain(vision.into_iter().flat_map(Vision::markers).copied()),
             parts().filter_map(text_of),
         )?;
         let mut text = render(model, &request.messages, &shield)?;
@@ -81,7 +81,7 @@ impl Prompt {
             let prepared = vision.prepare(image, options)?;
             expanded.extend([&prepared.prompt, *after]);
             // Tiles past the context's length are doomed with the prompt, and could fill the memory before that.
-            if expanded.matches(vision.placeholder()).count() < model.network.decoder.context() {
+            if expanded.matches(vision.placeholder()).count() < model.network.decoder.context(&model.device) {
                 self.tiles.extend(prepared.tiles);
             }
         }
@@ -90,7 +90,7 @@ impl Prompt {
 
     fn check_against(&self, model: &Loaded) -> Result<(), Error> {
         let (tokens, context, vocabulary) =
-            (self.token_ids.len(), model.network.decoder.context(), model.network.decoder.vocabulary());
+            (self.token_ids.len(), model.network.decoder.context(&model.device), model.network.decoder.vocabulary());
         if tokens == 0 {
             return Err(Error::InvalidRequest("the prompt has no tokens; give some text".into()));
         }

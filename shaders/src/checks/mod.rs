@@ -83,3 +83,30 @@ impl Suite {
         self.checks.push(Check { name: format!("{}{name}", self.prefix), failure });
     }
 }
+
+#[cfg(all(test, not(target_family = "wasm")))]
+mod tests {
+    use futures_lite::future::block_on;
+
+    use super::*;
+    use crate::DeviceChoice;
+
+    #[test]
+    fn a_wrong_value_a_missing_write_and_a_stray_write_each_fail() {
+        let device = block_on(Device::open(DeviceChoice::NATIVE_GPU)).unwrap().guarded();
+        let mut suite = Suite { device: device.clone(), cpu: Device::cpu(), prefix: "", checks: Vec::new() };
+        let ones = |device: &Device| device.floats(vec![1.0; 4], [2, 2]);
+        let mut failure = |actual: Tensor<2>| {
+            block_on(suite.compare(String::new(), &actual, ones(&Device::cpu())));
+            suite.checks.pop().unwrap().failure
+        };
+        assert_eq!(failure(ones(&device)), None);
+        assert_eq!(
+            failure(device.floats(vec![1.0, 1.0, 1.001, 1.0], [2, 2])).unwrap(),
+            "row 1, column 0 is 1.001, not 1"
+        );
+        assert_eq!(failure(device.empty([2, 2])).unwrap(), "row 0, column 0 is NaN, not 1");
+        device.write_words(&device.reserve_words([1, 1]), 4, vec![0; 4]);
+        assert_eq!(failure(ones(&device)).unwrap(), "it wrote past the end of a buffer");
+    }
+}

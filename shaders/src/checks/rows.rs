@@ -4,7 +4,9 @@
 
 use super::Suite;
 use super::data::{Data, norm};
-use crate::{Cursor, Device, Heads, RotaryTable, Storage, embed, gather_rows, normalize, rotate_and_cache};
+use crate::{
+    Cursor, Device, Heads, RotaryTable, Storage, embed, gather_rows, normalize, rotate_and_cache, select_rows,
+};
 
 pub(super) async fn check_norms(suite: &mut Suite) {
     if !suite.device.is_gpu() {
@@ -26,6 +28,7 @@ pub(super) async fn check_shared(suite: &mut Suite) {
     check_embedding(suite).await;
     if suite.device.is_gpu() {
         check_gather(suite).await;
+        check_wide_grid(suite).await;
         check_rotary(suite).await;
     }
 }
@@ -56,6 +59,15 @@ async fn check_gather(suite: &mut Suite) {
         let (actual, expected) = (run(&suite.device), run(&suite.cpu));
         suite.compare(format!("gather of rows of {width}"), &actual, expected).await;
     }
+}
+
+/// More elements than one row of a grid has invocations for.
+async fn check_wide_grid(suite: &mut Suite) {
+    let run = |device: &Device| {
+        select_rows(device, &Data::random(1, [3, 4099], 1.0).on(device), (0..2050).map(|row| row % 3))
+    };
+    let (actual, expected) = (run(&suite.device), run(&suite.cpu));
+    suite.compare("gather over a grid of two rows".into(), &actual, expected).await;
 }
 
 async fn check_rotary(suite: &mut Suite) {

@@ -55,19 +55,25 @@ impl Device {
         }
     }
 
+    /// Fails if a matrix of this shape is more than one buffer can hold.
+    pub fn check_fits(&self, shape: [usize; 2]) -> Result<(), DeviceError> {
+        let bytes = shape[0] as u64 * shape[1] as u64 * 4;
+        if bytes <= self.max_buffer() {
+            return Ok(());
+        }
+        let (needed, limit) = (bytes.div_ceil(1 << 20), self.max_buffer() >> 20);
+        Err(DeviceError::OutOfMemory(format!("a buffer of {needed} MiB is needed and the GPU allows {limit}")))
+    }
+
     /// A matrix that lives long, such as a cache, in a buffer of exactly its size. Its contents are unspecified.
     pub fn reserve(&self, shape: [usize; 2]) -> Result<Tensor<2>, DeviceError> {
-        let bytes = shape[0] as u64 * shape[1] as u64 * 4;
-        if bytes > self.max_buffer() {
-            let (needed, limit) = (bytes.div_ceil(1 << 20), self.max_buffer() >> 20);
-            return Err(DeviceError::OutOfMemory(format!(
-                "a buffer of {needed} MiB is needed and the GPU allows {limit}"
-            )));
-        }
+        self.check_fits(shape)?;
         Ok(match &self.gpu {
-            Some(gpu) => {
-                Tensor::from_primitive::<CubeBackend>(self.wrap(gpu.dedicated(bytes as usize), shape, DType::F32))
-            }
+            Some(gpu) => Tensor::from_primitive::<CubeBackend>(self.wrap(
+                gpu.dedicated(shape[0] * shape[1] * 4),
+                shape,
+                DType::F32,
+            )),
             None => self.empty(shape),
         })
     }
@@ -103,6 +109,14 @@ impl Device {
     /// The most memory that the GPU's buffers were seen to hold, in bytes; `None` on the CPU.
     pub fn peak_memory(&self) -> Option<u64> {
         self.gpu.as_ref().map(|gpu| gpu.note_memory())
+    }
+
+    /// Gives the memory of dropped tensors back to the driver, which otherwise waits for the next allocation.
+    pub fn release_unused(&self) {
+        if let Some(gpu) = &self.gpu {
+            // A device that cannot do this has failed, and the next read says so.
+            let _ = gpu.client().memory_cleanup();
+        }
     }
 
     /// An output for a kernel to fill.

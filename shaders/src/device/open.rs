@@ -26,6 +26,17 @@ pub enum DeviceChoice {
     Dx12,
 }
 
+impl DeviceChoice {
+    /// The API that this system's GPUs speak, for when a software adapter is welcome too.
+    pub const NATIVE_GPU: Self = if cfg!(target_vendor = "apple") {
+        Self::Metal
+    } else if cfg!(windows) {
+        Self::Dx12
+    } else {
+        Self::Vulkan
+    };
+}
+
 /// cubecl never releases a device, so each is opened once and shared until it fails.
 static OPENED: Mutex<Vec<(DeviceChoice, Arc<Gpu>)>> = Mutex::new(Vec::new());
 
@@ -58,7 +69,10 @@ impl Device {
         if may_use_cpu && adapter.as_ref().is_none_or(is_software) {
             return Ok(Self::cpu());
         }
-        let gpu = Arc::new(connect(instance, adapter.ok_or_else(|| absent(choice))?).await?);
+        let gpu = match connect(instance, adapter.ok_or_else(|| absent(choice))?).await {
+            Err(_) if may_use_cpu => return Ok(Self::cpu()),
+            connected => Arc::new(connected?),
+        };
         opened().push((choice, gpu.clone()));
         Ok(Self::on(gpu))
     }

@@ -38,7 +38,7 @@ fn a_name_opens_as_a_folder_or_a_hub_id_or_says_why_not() {
 
 #[test]
 fn an_existing_folder_wins_over_a_hub_id() {
-    let source = open_source("tests/checkpoint", Some("v1"), |_| {}).unwrap();
+    let source = open_source("tests/checkpoint", None, |_| {}).unwrap();
     assert_eq!(source.name(), "tests/checkpoint");
     assert!(block_on(source.size("main.rs")).unwrap().is_some());
 }

@@ -82,9 +82,10 @@ impl Decoder {
         Ok(Self { embedding, layers, norm, head, settings })
     }
 
-    /// The most tokens that a sequence may have.
-    pub fn context(&self) -> usize {
-        self.settings.context
+    /// The most tokens that a sequence may have: the model's limit, or what one of the device's buffers can cache.
+    pub fn context(&self, device: &Device) -> usize {
+        let cached = device.max_buffer() / (2 * self.settings.heads.key_width() as u64 * 4);
+        cached.min(self.settings.context as u64) as usize
     }
 
     /// How many token ids there are.

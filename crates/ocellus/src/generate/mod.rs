@@ -23,7 +23,8 @@ async fn answer(model: &Loaded, request: Request, events: &Events) -> Result<Ans
     let start = Instant::now();
     request.options.validate()?;
     let prompt = Prompt::build(model, &request)?;
-    let plan = model.defaults.plan(&request.options, prompt.token_ids.len(), model.network.decoder.context());
+    let plan =
+        model.defaults.plan(&request.options, prompt.token_ids.len(), model.network.decoder.context(&model.device));
     drop(request);
     let preprocess_ms = milliseconds_since(start);
 

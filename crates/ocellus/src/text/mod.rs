@@ -3,6 +3,7 @@
 mod detokenizer;
 mod shield;
 mod template;
+mod tojson;
 mod tokenizer;
 
 pub use detokenizer::Detokenizer;

@@ -2,7 +2,7 @@
 //!
 //! Wherever a control token could begin in a user's text, its first character gives way to a private-use one. The text
 //! goes through the template like that, the tokenizer picks out the template's own control tokens, and only then do the
-//! characters return. So other text is tokenised exactly as it would be anyway, whatever the template does to it.
+//! characters return. So other text is tokenised exactly as it would be anyway, even if the template trims it.
 
 use std::collections::HashSet;
 
@@ -32,15 +32,20 @@ impl<'a> Shield<'a> {
         Ok(Self { controls, swaps })
     }
 
-    /// A text that ends part-way into a control token counts too, since the next text may complete it.
+    /// A text that ends part-way into a control token counts too, since the next text may complete it. So does another
+    /// letter case, which a template may change.
     pub fn cover(&self, text: &str) -> String {
-        let swap = |(at, c): (usize, char)| {
-            let begins_control = |rest: &str| {
-                self.controls.iter().any(|control| rest.starts_with(control) || control.starts_with(rest.trim_end()))
-            };
-            self.swaps.iter().find(|(first, _)| *first == c && begins_control(&text[at..])).map_or(c, |swap| swap.1)
+        let trimmed = text.trim_end().as_bytes();
+        let begins_control = |at: usize| {
+            let rest = trimmed.get(at..).unwrap_or_default();
+            self.controls.iter().any(|control| control.bytes().zip(rest).all(|(a, b)| a.eq_ignore_ascii_case(b)))
         };
+        let swap = |(at, c)| self.swaps.iter().find(|swap| swap.0 == c && begins_control(at)).map_or(c, |swap| swap.1);
         text.char_indices().map(swap).collect()
+    }
+
+    pub fn is_control(&self, text: &str) -> bool {
+        self.controls.contains(&text)
     }
 
     pub fn uncover(&self, c: char) -> char {

@@ -42,8 +42,9 @@ impl ChatTemplate {
             jiff::fmt::strtime::format(format, &jiff::Zoned::now())
                 .map_err(|error| minijinja::Error::new(ErrorKind::InvalidOperation, error.to_string()))
         });
+        environment.add_filter("tojson", super::tojson::tojson);
         // Jinja reads every line ending in a template as a newline.
-        environment.add_template_owned(NAME, source.replace("\r\n", "\n")).map_err(failed)?;
+        environment.add_template_owned(NAME, without_generation_tags(&source.replace("\r\n", "\n"))).map_err(failed)?;
         Ok(Self(environment))
     }
 
@@ -57,6 +58,43 @@ impl ChatTemplate {
     }
 }
 
+/// transformers' `generation` block only marks the assistant's text for training, so a block that always runs replaces it.
+fn without_generation_tags(source: &str) -> String {
+    let rewrite = |(index, piece): (usize, &str)| match piece
+        .split_once("%}")
+        .filter(|_| index > 0)
+        .map(|(tag, _)| tag.trim_matches(['-', '+']).trim())
+    {
+        Some("generation") => piece.replacen("generation", "if true", 1),
+        Some("endgeneration") => piece.replacen("endgeneration", "endif", 1),
+        _ => piece.to_owned(),
+    };
+    source.split("{%").enumerate().map(rewrite).collect::<Vec<_>>().join("{%")
+}
+
 fn failed(error: minijinja::Error) -> Error {
     Error::Template(error.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::Deserialize;
+    use serde_json::{Map, Value};
+
+    #[derive(Deserialize)]
+    struct Case {
+        template: String,
+        messages: Vec<Value>,
+        expected: String,
+    }
+
+    #[test]
+    fn templates_render_as_in_transformers() {
+        let cases: Vec<Case> =
+            serde_json::from_str(include_str!("../../../../tests/fixtures/answers/templates.json")).unwrap();
+        assert!(!cases.is_empty());
+        for Case { template, messages, expected } in cases {
+            assert_eq!(super::ChatTemplate::new(&template).unwrap().render(messages, &Map::new()).unwrap(), expected);
+        }
+    }
 }

@@ -1,11 +1,12 @@
 //! The checkpoint's tokenizer. Only this file knows the `tokenizers` crate.
 
 use std::collections::HashSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use ocellus_checkpoint::Checkpoint;
 use serde_json::{Map, Value};
 use tokenizers::pre_tokenizers::byte_level::ByteLevel;
-use tokenizers::{DecoderWrapper, Model, OffsetType, PreTokenizer};
+use tokenizers::{DecoderWrapper, Model, OffsetReferential, OffsetType, PreTokenizedString, PreTokenizer, Token};
 
 use super::Shield;
 use crate::Error;
@@ -24,7 +25,8 @@ pub struct Tokenizer {
 impl Tokenizer {
     /// `config` is the contents of `tokenizer_config.json`.
     pub async fn read(checkpoint: &Checkpoint, config: &Value) -> Result<Self, Error> {
-        let mut inner: tokenizers::Tokenizer = checkpoint.required_text(FILE).await?.parse().map_err(invalid)?;
+        let file = checkpoint.required_text(FILE).await?;
+        let mut inner: tokenizers::Tokenizer = contained(|| file.parse())?;
         // Some files keep the truncation and padding of their training run.
         inner.with_padding(None).with_truncation(None).map_err(invalid)?;
         if matches!(config["tokenizer_class"].as_str(), Some("GPT2Tokenizer" | "GPT2TokenizerFast")) {
@@ -66,9 +68,11 @@ impl Tokenizer {
 
     /// Tokenises a prompt whose users' text `shield` has covered. `framed` adds what the tokenizer puts around a text.
     pub fn encode(&self, prompt: &str, shield: &Shield, framed: bool) -> Result<Vec<u32>, Error> {
-        let encode = || -> tokenizers::Result<Vec<u32>> {
-            let mut pieces =
-                self.inner.get_added_vocabulary().extract_and_normalize(self.inner.get_normalizer(), prompt);
+        let mut pieces = contained(|| {
+            Ok(self.inner.get_added_vocabulary().extract_and_normalize(self.inner.get_normalizer(), prompt))
+        })?;
+        self.refuse_lookalikes(prompt, &pieces, shield)?;
+        contained(|| {
             pieces.normalize(|text| {
                 text.map(|c| shield.uncover(c));
                 Ok(())
@@ -76,11 +80,42 @@ impl Tokenizer {
             if let Some(pre_tokenizer) = self.inner.get_pre_tokenizer() {
                 pre_tokenizer.pre_tokenize(&mut pieces)?;
             }
-            pieces.tokenize(|text| self.inner.get_model().tokenize(text.get()))?;
+            pieces.tokenize(|text| self.tokenize_as_text(text.get(), shield))?;
             let encoding = pieces.into_encoding(None, 0, OffsetType::None)?;
             Ok(self.inner.post_process(encoding, None, framed)?.get_ids().to_vec())
-        };
-        encode().map_err(invalid)
+        })
+    }
+
+    /// A normaliser can make a control token out of other characters, such as full-width ones. No template spells one so.
+    fn refuse_lookalikes(&self, prompt: &str, pieces: &PreTokenizedString, shield: &Shield) -> Result<(), Error> {
+        let added = self.inner.get_added_vocabulary().get_added_tokens_decoder();
+        for (_, (start, end), tokens) in pieces.get_splits(OffsetReferential::Original, OffsetType::Byte) {
+            let Some(token) = tokens.iter().flatten().find_map(|token| added.get(&token.id)) else { continue };
+            let (typed, control) = (prompt.get(start..end).unwrap_or_default(), &token.content);
+            if shield.is_control(control) && !typed.contains(control) {
+                return Err(Error::InvalidRequest(format!(
+                    "this model's tokenizer reads {typed:?} as the control token {control}; write it another way"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Some vocabularies can reach a control token from plain text. It is then spelt a character at a time.
+    fn tokenize_as_text(&self, text: &str, shield: &Shield) -> tokenizers::Result<Vec<Token>> {
+        let model = self.inner.get_model();
+        let mut tokens = Vec::new();
+        for token in model.tokenize(text)? {
+            match text.get(token.offsets.0..token.offsets.1).filter(|typed| shield.is_control(typed)) {
+                Some(typed) => {
+                    for c in typed.chars() {
+                        tokens.extend(model.tokenize(c.encode_utf8(&mut [0; 4]))?);
+                    }
+                }
+                None => tokens.push(token),
+            }
+        }
+        Ok(tokens)
     }
 
     /// Whether a token adds to the text of an answer. A model can have more ids than its tokenizer.
@@ -89,7 +124,7 @@ impl Tokenizer {
     }
 
     pub fn decode(&self, ids: &[u32]) -> Result<String, Error> {
-        self.inner.decode(ids, true).map_err(invalid)
+        contained(|| self.inner.decode(ids, true))
     }
 
     /// The byte that a token such as `<0xE2>` names, in tokenizers that fall back to those.
@@ -109,6 +144,13 @@ impl Tokenizer {
             self.fallback_byte(id).map_or_else(|| token.replace('\u{2581}', " ").into_bytes(), |byte| vec![byte])
         }
     }
+}
+
+/// `tokenizers` panics on some files whose parts contradict each other. Only a native build can catch that.
+fn contained<T>(work: impl FnOnce() -> tokenizers::Result<T>) -> Result<T, Error> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err("its parts contradict each other".into()))
+        .map_err(invalid)
 }
 
 fn invalid(cause: tokenizers::Error) -> Error {

@@ -33,6 +33,10 @@ impl Vision for Idefics3 {
         tiles::PLACEHOLDER
     }
 
+    fn markers(&self) -> &[&str] {
+        &tiles::MARKERS
+    }
+
     fn tile_size(&self) -> [usize; 2] {
         [self.tiling.side; 2]
     }

@@ -11,6 +11,8 @@ use crate::{ImageOptions, ModelError, PreparedImage};
 
 pub const PLACEHOLDER: &str = "<image>";
 const FENCE: &str = "<fake_token_around_image>";
+const OVERVIEW: &str = "<global-img>";
+pub const MARKERS: [&str; 4] = [PLACEHOLDER, FENCE, OVERVIEW, "<row_"];
 const MAX_EDGE: usize = 4096;
 
 pub struct Tiling {
@@ -60,7 +62,7 @@ impl Tiling {
             prompt.push('\n');
         }
         tiles.push(image.resize(self.side, self.side, self.filter));
-        prompt += &format!("{FENCE}<global-img>{embeddings}{FENCE}");
+        prompt += &format!("{FENCE}{OVERVIEW}{embeddings}{FENCE}");
         Ok(PreparedImage { prompt, tiles })
     }
 

@@ -43,6 +43,7 @@ impl Tower {
     ) -> Result<Self, ModelError> {
         let TowerSettings { patch, side, shuffle, vit, .. } = settings;
         let width = vit.heads.query_width();
+        device.check_fits([side * side, vit.mlp_width.max(3 * width).max(3 * patch * patch)])?;
         let table =
             weights.values("model.vision_model.embeddings.position_embedding.weight", &[side * side, width]).await?;
         let buckets = position_buckets(side);

@@ -1,0 +1,49 @@
+//! The sampler's frequencies against the exact distribution that transformers' warpers give.
+
+use ocellus::block_on;
+use ocellus_shaders::{Cursor, Device, Sampling, choose_tokens};
+use serde_json::Value;
+
+use crate::{DEVICES, list, recorded};
+
+const DRAWS: usize = 2000;
+
+#[test]
+fn draws_follow_the_reference_distribution() {
+    let recorded = recorded("sampling");
+    let logits = list::<f32>(&recorded["logits"]);
+    for choice in DEVICES {
+        let device = block_on(Device::open(choice)).unwrap();
+        for case in list::<Value>(&recorded["cases"]) {
+            let number = |name: &str| case[name].as_f64().unwrap() as f32;
+            // Half of the variety comes from the seed and half from the step, so that a fault in either shows.
+            let sampling = |draw| Sampling {
+                temperature: number("temperature"),
+                top_k: number("top_k") as u32,
+                top_p: number("top_p"),
+                seed: draw as u64 / 50,
+            };
+            let cursor = |draw| Cursor { index: draw as u32 % 50, ..Cursor::default() };
+            let mut cursors = Cursor::upload(&device, &(0..DRAWS).map(cursor).collect::<Vec<_>>());
+            let settings = Sampling::upload(&device, &(0..DRAWS).map(sampling).collect::<Vec<_>>());
+            choose_tokens(
+                &device,
+                &device.floats(logits.repeat(DRAWS), [DRAWS, logits.len()]),
+                &settings,
+                &mut cursors,
+            );
+
+            let chosen = block_on(Cursor::read(&device, &cursors)).unwrap();
+            for (token, probability) in list::<f64>(&case["probabilities"]).into_iter().enumerate() {
+                let count = chosen.iter().filter(|cursor| cursor.token as usize == token).count() as f64;
+                let mean = DRAWS as f64 * probability;
+                // Four standard deviations and the odd draw of a rare token; a token that was cut gets none.
+                let allowed = if probability > 0.0 { 4.0 * (mean * (1.0 - probability)).sqrt() + 2.0 } else { 0.0 };
+                assert!(
+                    (count - mean).abs() <= allowed,
+                    "token {token} came {count} times, not {mean}, on {device:?} in {case}"
+                );
+            }
+        }
+    }
+}

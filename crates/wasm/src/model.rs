@@ -1,0 +1,144 @@
+//! The `Model` class.
+
+use js_sys::{Function, Promise, Uint8Array};
+use ocellus::{Event, Image, KernelClass, LoadProgress, Loader, Message, Options, Request, Role};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use wasm_bindgen::prelude::*;
+
+use crate::convert::{coded, error, from_js, to_js};
+use crate::fetch::FetchSource;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LoadOptions {
+    kernels: Option<Kernels>,
+    max_buffer_bytes: Option<u64>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Kernels {
+    Hardware,
+    Software,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct JsRequest {
+    messages: Vec<JsMessage>,
+    options: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct JsMessage {
+    role: Role,
+    content: Vec<JsPart>,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+enum JsPart {
+    Text { text: String },
+    Image { index: usize },
+}
+
+/// A model on the browser's GPU.
+#[wasm_bindgen]
+pub struct Model(ocellus::Model);
+
+#[wasm_bindgen]
+impl Model {
+    /// Loads a hub id, or the absolute URL of a folder. `onProgress` gets `{ stage: "weights", done, total }` in bytes.
+    pub async fn load(
+        model: String,
+        options: JsValue,
+        #[wasm_bindgen(js_name = onProgress)] on_progress: Function,
+    ) -> Result<Model, JsValue> {
+        let options: LoadOptions = from_js(&options, "invalid_option", "the options are invalid")?;
+        let mut loader = Loader::new().on_progress(move |progress| {
+            if let LoadProgress::Weights { done, total } = progress {
+                // A failing progress display is no reason to fail the load.
+                let _ = to_js(&json!({"stage": "weights", "done": done, "total": total}))
+                    .and_then(|update| on_progress.call1(&JsValue::NULL, &update));
+            }
+        });
+        if let Some(kernels) = options.kernels {
+            loader = loader.kernels(match kernels {
+                Kernels::Hardware => KernelClass::Hardware,
+                Kernels::Software => KernelClass::Software,
+            });
+        }
+        if let Some(bytes) = options.max_buffer_bytes {
+            loader = loader.max_buffer_bytes(bytes);
+        }
+        let source = FetchSource::new(&model).map_err(error)?;
+        loader.load_from(Box::new(source)).await.map(Self).map_err(error)
+    }
+
+    /// The adapter that runs it.
+    #[wasm_bindgen(getter)]
+    pub fn device(&self) -> String {
+        self.0.device()
+    }
+
+    /// Resolves to the answer. Image parts index `images`, which are encoded files. `onEvent` gets progress, notes and
+    /// text, and cancels by returning `false`.
+    #[wasm_bindgen(unchecked_return_type = "Promise<any>")]
+    pub fn generate(
+        &self,
+        request: JsValue,
+        images: Vec<Uint8Array>,
+        #[wasm_bindgen(js_name = onEvent)] on_event: Function,
+    ) -> Promise {
+        // The answer has its own handle, so the model may be freed meanwhile.
+        let model = self.0.clone();
+        wasm_bindgen_futures::future_to_promise(async move {
+            let mut generation = model.generate(read_request(&request, &images)?);
+            while let Some(event) = generation.next_event().await.map_err(error)? {
+                let event = match event {
+                    Event::Done(answer) => return to_js(&answer),
+                    Event::Progress { stage, done, total } => {
+                        json!({"type": "progress", "stage": stage, "done": done, "total": total})
+                    }
+                    Event::Note(text) => json!({"type": "note", "text": text}),
+                    Event::Text(text) => json!({"type": "text", "text": text}),
+                    _ => continue,
+                };
+                if on_event.call1(&JsValue::NULL, &to_js(&event)?)? == JsValue::FALSE {
+                    generation.cancel();
+                }
+            }
+            unreachable!("a generation ends with its answer or an error")
+        })
+    }
+}
+
+fn read_request(request: &JsValue, images: &[Uint8Array]) -> Result<Request, JsValue> {
+    let JsRequest { messages, options } = from_js(request, "invalid_request", "the request is invalid")?;
+    let mut request = Request::new([]);
+    if let Some(options) = options {
+        request.options = Options::deserialize(options)
+            .map_err(|cause| coded("invalid_option", &format!("the options are invalid: {cause}")))?;
+    }
+    for JsMessage { role, content } in messages {
+        let mut message = Message::new(role);
+        for part in content {
+            message = match part {
+                JsPart::Text { text } => message.text(text),
+                JsPart::Image { index } => {
+                    let file = images.get(index).filter(|file| file.is_instance_of::<Uint8Array>());
+                    let file = file.ok_or_else(|| {
+                        coded(
+                            "invalid_request",
+                            &format!("a message names image {index}; pass its file as a Uint8Array"),
+                        )
+                    })?;
+                    message.image(Image::decode(&file.to_vec()).map_err(error)?)
+                }
+            };
+        }
+        request.messages.push(message);
+    }
+    Ok(request)
+}
