@@ -1,6 +1,7 @@
 //! The Rust API and the blocks under it, on the tiny checkpoints. The command's tests cover the answers themselves.
 
 mod blocks;
+mod example;
 mod generation;
 mod sampling;
 
