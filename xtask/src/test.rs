@@ -24,7 +24,7 @@ fn native(paths: &Paths, full: bool) -> Result<()> {
     let mut product = cargo(paths);
     product.arg("test").args(PRODUCT).envs(Vulkan::get(paths)?.variables);
     if full {
-        product.args(["--", "--include-ignored"]);
+        product.args(["--", "--include-ignored", "--nocapture"]);
     }
     product.run()?;
     cargo(paths).args(["test", "--package", "xtask"]).run()
