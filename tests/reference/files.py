@@ -30,6 +30,14 @@ def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, ensure_ascii=False, indent=2))
 
 
+def lines(items: Iterable[object]) -> str:
+    """A JSON array with one item a line."""
+    return "[\n" + ",\n".join(map(compact, items)) + "\n]"
+
+
 def write_lines(path: Path, items: Iterable[object]) -> None:
-    """Write a JSON array with one item a line."""
-    write_text(path, "[\n" + ",\n".join(map(compact, items)) + "\n]")
+    write_text(path, lines(items))
+
+
+def write_logits_cases(path: Path, logits: list[float], cases: Iterable[Json]) -> None:
+    write_text(path, f'{{"logits":{compact(logits)},"cases":{lines(cases)}}}')

@@ -19,6 +19,7 @@ import checkpoints
 import operations
 import pictures
 import renderings
+import rules
 from answers import Reference, UnfitAnswerError
 from files import ANSWERS, MODELS, Json, relative, write_lines
 from weights import Seed
@@ -79,6 +80,7 @@ def main() -> None:
     operations.write_sampling()
     operations.write_position_buckets()
     write_tiny()
+    rules.write_all()
     if not arguments.skip_real:
         write_real()
 

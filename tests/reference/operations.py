@@ -8,7 +8,7 @@ from transformers.models.idefics3.modeling_idefics3 import Idefics3VisionEmbeddi
 
 from answers import Reference
 from cases import Case
-from files import ANSWERS, compact, write_text
+from files import ANSWERS, compact, write_logits_cases, write_text
 
 # Temperature, top-k (0 is off) and top-p.
 SAMPLING = [
@@ -50,8 +50,7 @@ def write_sampling() -> None:
             scores = warper(torch.zeros(1, 0, dtype=torch.long), scores)
         probabilities = [float(f"{value:.8g}") for value in scores.softmax(-1)[0].tolist()]
         cases.append({"temperature": temperature, "top_k": top_k, "top_p": top_p, "probabilities": probabilities})
-    rows = ",\n".join(map(compact, cases))
-    write_text(ANSWERS / "sampling.json", f'{{"logits":{compact(logits)},"cases":[\n{rows}\n]}}')
+    write_logits_cases(ANSWERS / "sampling.json", logits, cases)
 
 
 def position_buckets(side: int) -> list[int]:
