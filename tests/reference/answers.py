@@ -1,6 +1,7 @@
 """What transformers answers to a case: greedy, in float32."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -9,11 +10,15 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageText
 
 from cases import Case
 from files import ROOT, Json
+from messages import question
 
 # Where the best two logits lie closer, rounding may pick either, and equal tokens are no fair demand.
 MIN_MARGIN = 0.002
 TOP = 5
 PLACEHOLDER = "PROMPT"
+# Logits moved by this much must give the same result, or rounding decides it.
+NOISE = 2e-4
+MAX_PROMPTS = 200
 
 
 class UnfitAnswerError(Exception):
@@ -22,6 +27,14 @@ class UnfitAnswerError(Exception):
 
 def model_class(config: Any) -> Any:
     return AutoModelForImageTextToText if hasattr(config, "vision_config") else AutoModelForCausalLM
+
+
+def best_of_each_step(logprobs: torch.Tensor) -> list[list[tuple[int, float]]]:
+    values, ids = logprobs.topk(TOP)
+    return [
+        [(token, round(logprob, 5)) for token, logprob in zip(*step, strict=True)]
+        for step in zip(ids.tolist(), values.tolist(), strict=True)
+    ]
 
 
 class Reference:
@@ -54,10 +67,10 @@ class Reference:
             return_dict_in_generate=True,
         )
         token_ids = output.sequences[0, len(prompt_ids) :].tolist()
-        logprobs, top_ids = torch.cat(output.logits).log_softmax(-1).topk(TOP)
+        logprobs = torch.cat(output.logits).log_softmax(-1)
         stopped = token_ids[-1] in torch.tensor(self.model.generation_config.eos_token_id)
 
-        if (margin := float((logprobs[:, 0] - logprobs[:, 1]).min())) < MIN_MARGIN:
+        if (margin := float(logprobs.topk(2).values.diff().abs().min())) < MIN_MARGIN:
             raise UnfitAnswerError(f"{case.name} has two logits only {margin:.5f} apart")
         if self.is_random:
             self.check_course(case, token_ids, stopped)
@@ -77,10 +90,7 @@ class Reference:
             "token_ids": token_ids,
             "text": self.tokenizer.decode(token_ids, skip_special_tokens=True),
             "finish_reason": "stop" if stopped else "length",
-            "top": [
-                [[token, round(logprob, 5)] for token, logprob in zip(ids, values, strict=True)]
-                for ids, values in zip(top_ids.tolist(), logprobs.tolist(), strict=True)
-            ],
+            "top": best_of_each_step(logprobs),
         }
         return {key: value for key, value in request.items() if value is not None} | {"expected": expected}
 
@@ -94,41 +104,42 @@ class Reference:
 
     def inputs(self, case: Case) -> Json:
         """The model's keyword arguments: token ids and, with images, pixels."""
+        options = {"max_image_tokens": case.max_image_tokens, "image_splitting": not case.no_image_splitting}
         if not case.has_control_tokens:
-            return self.encode(self.render(case, case.prompt), case)
-        before, after = self.render(case, PLACEHOLDER).split(PLACEHOLDER)
+            return self.encode(self.render(question(case.prompt, case.images, case.system)), case.images, options)
+        before, after = self.render(question(PLACEHOLDER, case.images, case.system)).split(PLACEHOLDER)
         typed = self.tokenizer.encode(case.prompt, add_special_tokens=False, split_special_tokens=True)
         if set(typed) & set(self.tokenizer.added_tokens_decoder):
             raise ValueError(f"the prompt of {case.name} still holds a special token")
-        inputs = self.encode(before, case)
+        inputs = self.encode(before, case.images, options)
         rest = torch.tensor([typed + self.tokenizer.encode(after, add_special_tokens=False)])
         return inputs | {"input_ids": torch.cat([inputs["input_ids"], rest], dim=1)}
 
-    def render(self, case: Case, prompt: str) -> str:
-        def message(role: str, text: str, images: int = 0) -> Json:
-            parts = [*images * [{"type": "image"}], {"type": "text", "text": text}]
-            return {"role": role, "content": text if self.processor is self.tokenizer else parts}
-
-        messages = [message("system", case.system)] if case.system else []
-        messages.append(message("user", prompt, len(case.images)))
+    def render(self, messages: list[Json]) -> str:
+        if self.processor is self.tokenizer:
+            messages = [each | {"content": "".join(part["text"] for part in each["content"])} for each in messages]
         return str(self.processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False))
 
-    def encode(self, text: str, case: Case) -> Json:
-        media = {}
-        if case.images:
-            media = {"images": [[Image.open(ROOT / path) for path in case.images]], **self.image_options(case)}
+    def encode(self, text: str, paths: Sequence[str], options: Json) -> Json:
+        images = [Image.open(ROOT / path) for path in paths]
+        media = {"images": [images], **self.image_settings(images, options)} if images else {}
         encoded = self.processor(text=[text], add_special_tokens=False, return_tensors="pt", **media)
         return {key: encoded[key] for key in ("input_ids", "pixel_values", "pixel_attention_mask") if key in encoded}
 
-    def image_options(self, case: Case) -> Json:
-        """A token budget buys the largest square of tiles that fits in it beside the overview."""
-        if case.no_image_splitting:
+    def image_settings(self, images: list[Any], options: Json) -> Json:
+        """Pixel limits move the longest edge. A token budget buys the largest square of tiles beside the overview."""
+        if not options.get("image_splitting", True):
             return {"do_image_splitting": False}
-        if case.max_image_tokens is None:
-            return {}
-        tiles_a_side = math.isqrt(max(case.max_image_tokens // self.processor.image_seq_len - 1, 0))
-        if tiles_a_side < 2:
-            return {"do_image_splitting": False}
-        images = self.processor.image_processor
-        edge = min(images.size["longest_edge"], tiles_a_side * images.max_image_size["longest_edge"])
+        processor = self.processor.image_processor
+        edge = processor.size["longest_edge"]
+        if options.keys() & {"min_pixels", "max_pixels"}:
+            (ratio,) = {max(image.size) / min(image.size) for image in images}
+            edge = max(edge, math.ceil(math.sqrt(options.get("min_pixels", 0) * ratio)))
+            if "max_pixels" in options:
+                edge = min(edge, math.floor(math.sqrt(options["max_pixels"] * ratio)))
+        if (budget := options.get("max_image_tokens")) is not None:
+            tiles_a_side = math.isqrt(max(budget // self.processor.image_seq_len - 1, 0))
+            if tiles_a_side < 2:
+                return {"do_image_splitting": False}
+            edge = min(edge, tiles_a_side * processor.max_image_size["longest_edge"])
         return {"size": {"longest_edge": edge}}

@@ -16,16 +16,18 @@ import transformers
 
 import cases
 import checkpoints
+import control_cases
+import controls
+import conversations
 import operations
 import pictures
 import renderings
 import rules
-from answers import Reference, UnfitAnswerError
+from answers import MAX_PROMPTS, Reference, UnfitAnswerError
 from files import ANSWERS, MODELS, Json, relative, write_lines
 from weights import Seed
 
 MAX_SEEDS = 200
-MAX_PROMPTS = 200
 
 
 def answer_or_rephrase(reference: Reference, case: cases.Case) -> Json:
@@ -69,7 +71,7 @@ def write_real() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--skip-real", action="store_true", help="leave real.json as it is, and download no model")
+    parser.add_argument("--skip-real", action="store_true", help="keep the real models' answers, and download none")
     arguments = parser.parse_args()
 
     torch.set_grad_enabled(False)
@@ -81,8 +83,11 @@ def main() -> None:
     operations.write_position_buckets()
     write_tiny()
     rules.write_all()
+    controls.write("controls.json", control_cases.TINY)
+    conversations.write_all()
     if not arguments.skip_real:
         write_real()
+        controls.write("controls-real.json", control_cases.REAL)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ def openai_penalties(model: Any, options: Json, prompt_length: int) -> Iterator[
 
     def penalize(input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         counts = torch.stack([row[prompt_length:].bincount(minlength=scores.shape[1]) for row in input_ids])
-        return scores - frequency * counts - presence * (counts > 0)
+        return scores.sub(frequency * counts + presence * (counts > 0))
 
     def build_with_penalties(*arguments: Any, **keywords: Any) -> Any:
         processors = build(*arguments, **keywords)

@@ -5,14 +5,11 @@ from typing import Any
 
 import torch
 
-from answers import Reference
+from answers import NOISE, Reference
 from cases import TINY_LLAMA
 from files import ANSWERS, Json, write_logits_cases
 from penalties import openai_penalties
 from rule_cases import EOS, LOGITS, RULES, Rule
-
-# Logits moved by this much must lose the same tokens, or rounding decides a cut-off.
-NOISE = 2e-4
 
 
 def processors_for(model: Any, options: Json, prompt: torch.Tensor) -> list[Any]:
