@@ -18,10 +18,12 @@ function readCases(file) {
 }
 
 export const TINY = readCases("tiny.json");
-const REAL = readCases("real.json");
+export const CONTROLS = readCases("controls.json");
+export const CONVERSATIONS = readCases("conversations.json");
+export const REAL = readCases("real.json");
 
-export function realCase(name) {
-  return REAL.find((recorded) => recorded.name === name) ?? assert.fail(`real.json has no case ${name}`);
+export function named(cases, name) {
+  return cases.find((recorded) => recorded.name === name) ?? assert.fail(`no case is named ${name}`);
 }
 
 /** One picture and a question, which is all that the page can ask. */
@@ -35,24 +37,48 @@ export function modelUrl({ model }) {
   return model.startsWith("tests/") ? SITE + model : `${SITE}models/${model}`;
 }
 
-export function requestFor({ prompt, system, images, max_new_tokens, max_image_tokens, no_image_splitting }) {
-  const content = [...images.map((_, index) => ({ type: "image", index })), { type: "text", text: prompt }];
+/** A case that records one question, in the form of those that record messages and options. */
+function asConversation({ prompt, system, images, max_new_tokens, max_image_tokens, no_image_splitting }) {
+  const content = [...images.map((path) => ({ type: "image", path })), { type: "text", text: prompt }];
   const messages = [{ role: "user", content }];
   if (typeof system === "string") messages.unshift({ role: "system", content: [{ type: "text", text: system }] });
-  const options = { max_new_tokens, logprobs: true, top_logprobs: TOP };
+  const options = { max_new_tokens };
   if (max_image_tokens) options.max_image_tokens = max_image_tokens;
   if (no_image_splitting) options.image_splitting = false;
   return { messages, options };
 }
 
+export function imagePaths({ images, messages }) {
+  return images ?? messages.flatMap(({ content }) => content.flatMap(({ path }) => path ?? []));
+}
+
+/** The case's request, whose image parts count through its `imagePaths`. */
+export function requestFor(recorded) {
+  const { messages, options } = recorded.messages ? recorded : asConversation(recorded);
+  let index = 0;
+  const numbered = (part) => (part.type === "image" ? { type: "image", index: index++ } : part);
+  return {
+    messages: messages.map(({ role, content }) => ({ role, content: content.map(numbered) })),
+    options: { ...options, logprobs: true, top_logprobs: TOP },
+  };
+}
+
 /** Fails unless `answer` agrees with the recorded one. Returns the largest difference between logprobs. */
-export function assertAgrees(answer, { expected, images }) {
-  for (const field of ["prompt_token_ids", "token_ids", "text", "finish_reason"]) {
-    assert.deepEqual({ [field]: answer[field] }, { [field]: expected[field] });
-  }
-  assert.equal(answer.logprobs.length, expected.top.length, "steps with logprobs");
-  const tolerance = images.length > 0 ? 0.05 : 0.005;
+export function assertAgrees(answer, recorded) {
+  const { expected } = recorded;
+  const tolerance = imagePaths(recorded).length > 0 ? 0.05 : 0.005;
   let largest = 0;
+  const assertClose = (got, wanted, what) => {
+    const difference = Math.abs(got - wanted);
+    assert.ok(Number.isFinite(got) && difference <= tolerance, `${what}: ${got}, not ${wanted}`);
+    largest = Math.max(largest, difference);
+  };
+
+  assert.deepEqual(answer.prompt_token_ids, expected.prompt_token_ids);
+  const [found, wanted] = [answer, expected].map((best) => [best, ...(best.sequences ?? [])]);
+  assert.equal(found.length, wanted.length, "sequences");
+  for (const [index, sequence] of wanted.entries()) assertSameSequence(found[index], sequence, assertClose);
+
   for (const [step, pairs] of expected.top.entries()) {
     const theirs = new Map(pairs);
     const ours = new Map(answer.logprobs[step].top.map(({ token_id, logprob }) => [token_id, logprob]));
@@ -60,11 +86,20 @@ export function assertAgrees(answer, { expected, images }) {
     // A token that only one side lists must tie with the other side's fifth.
     const logprobIn = (top, token) => (top.has(token) ? top.get(token) : Math.min(...top.values()));
     for (const token of new Set([...ours.keys(), ...theirs.keys()])) {
-      const [got, wanted] = [logprobIn(ours, token), logprobIn(theirs, token)];
-      const difference = Math.abs(got - wanted);
-      assert.ok(Number.isFinite(got) && difference <= tolerance, `step ${step}, token ${token}: ${got}, not ${wanted}`);
-      largest = Math.max(largest, difference);
+      assertClose(logprobIn(ours, token), logprobIn(theirs, token), `step ${step}, token ${token}`);
     }
   }
   return largest;
+}
+
+function assertSameSequence(found, expected, assertClose) {
+  for (const field of ["token_ids", "text", "finish_reason"]) {
+    assert.deepEqual({ [field]: found[field] }, { [field]: expected[field] });
+  }
+  const scored = found.logprobs.map(({ token_id }) => token_id);
+  assert.deepEqual(scored, expected.token_ids, "the tokens in logprobs differ from the answer");
+  for (const [step, logprob] of (expected.logprobs ?? []).entries()) {
+    assertClose(found.logprobs[step].logprob, logprob, `step ${step}`);
+  }
+  if ("score" in expected) assertClose(found.score, expected.score, "the score");
 }

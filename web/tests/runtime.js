@@ -1,51 +1,15 @@
 /** The wasm module, through the same client and worker as the page. */
 
 import assert from "node:assert/strict";
-import { assertAgrees, modelUrl, PICTURE_CASE, realCase, requestFor, TINY } from "./cases.js";
+import { assertAnswers, assertFails, generate, load } from "./calls.js";
+import { modelUrl, named, PICTURE_CASE, REAL, requestFor, TINY } from "./cases.js";
 import { browserTest, FULL, SITE, startClient } from "./harness.js";
-
-async function load(page, recorded, options = {}) {
-  await startClient(page);
-  return page.evaluate(
-    async ([url, options]) => {
-      const progress = [];
-      return { device: await client.load(url, options, (report) => progress.push(report)), progress };
-    },
-    [modelUrl(recorded), options],
-  );
-}
-
-function generate(page, recorded) {
-  return page.evaluate(
-    async ([request, paths]) => {
-      const events = [];
-      const images = await Promise.all(paths.map(download));
-      return { answer: await client.generate(request, images, (event) => events.push(event)), events };
-    },
-    [requestFor(recorded), recorded.images],
-  );
-}
-
-/** Runs `call` in the tab, and checks the error that it must end in. */
-async function assertFails(page, code, call, argument) {
-  const error = await page.evaluate(
-    `(${call})(${JSON.stringify(argument)}).then(
-      () => ({ message: "it succeeded" }),
-      (error) => ({ isError: error instanceof Error, code: error.code, message: error.message }),
-    )`,
-  );
-  assert.deepEqual([error.isError, error.code], [true, code], `expected ${code}, got ${JSON.stringify(error)}`);
-  assert.match(error.message, /\w+ \w+/);
-}
 
 function agreementTest(name, recorded, options) {
   browserTest(name, async (page, t) => {
     const { device, progress } = await load(page, recorded, options);
-    const { answer, events } = await generate(page, recorded);
-    const largest = assertAgrees(answer, recorded);
+    const { answer, events, largest } = await assertAnswers(page, recorded);
 
-    const streamed = events.filter(({ type }) => type === "text").map(({ text }) => text);
-    assert.equal(streamed.join(""), answer.text, "the streamed text differs from the answer");
     const { done, total } = progress.at(-1) ?? {};
     assert.ok(total > 0 && done === total, `load progress ended at ${done} of ${total}`);
     const encoded = events.some(({ stage }) => stage === "encode");
@@ -94,7 +58,7 @@ browserTest("error: a bad image or option, after which the model still answers",
   const withImage = async ([request, path]) => client.generate(request, [await download(path)]);
   const negative = { ...request, options: { temperature: -1 } };
   await assertFails(page, "invalid_option", withImage, [negative, PICTURE_CASE.images[0]]);
-  assertAgrees((await generate(page, PICTURE_CASE)).answer, PICTURE_CASE);
+  await assertAnswers(page, PICTURE_CASE);
 });
 
 browserTest(
@@ -113,5 +77,5 @@ browserTest("error: the wasm module does not load", async (page) => {
 });
 
 for (const name of ["smollm2-short", "smolvlm-tile-short", ...(FULL ? ["smollm2", "smolvlm-tile"] : [])]) {
-  agreementTest(`real: ${name}`, realCase(name));
+  agreementTest(`real: ${name}`, named(REAL, name));
 }

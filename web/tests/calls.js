@@ -1,0 +1,48 @@
+/** Calls of the client in a tab. */
+
+import assert from "node:assert/strict";
+import { assertAgrees, imagePaths, modelUrl, requestFor } from "./cases.js";
+import { startClient } from "./harness.js";
+
+export async function load(page, recorded, options = {}) {
+  await startClient(page);
+  return page.evaluate(
+    async ([url, options]) => {
+      const progress = [];
+      return { device: await client.load(url, options, (report) => progress.push(report)), progress };
+    },
+    [modelUrl(recorded), options],
+  );
+}
+
+export function generate(page, recorded, request = requestFor(recorded)) {
+  return page.evaluate(
+    async ([request, paths]) => {
+      const events = [];
+      const images = await Promise.all(paths.map(download));
+      return { answer: await client.generate(request, images, (event) => events.push(event)), events };
+    },
+    [request, imagePaths(recorded)],
+  );
+}
+
+/** Makes the request, and checks the answer and its streamed text against the recorded one. */
+export async function assertAnswers(page, recorded, request) {
+  const { answer, events } = await generate(page, recorded, request);
+  const largest = assertAgrees(answer, recorded);
+  const streamed = events.filter(({ type }) => type === "text").map(({ text }) => text);
+  assert.equal(streamed.join(""), answer.text, "the streamed text differs from the answer");
+  return { answer, events, largest };
+}
+
+/** Runs `call` in the tab, and checks the error that it must end in. */
+export async function assertFails(page, code, call, argument) {
+  const error = await page.evaluate(
+    `(${call})(${JSON.stringify(argument)}).then(
+      () => ({ message: "it succeeded" }),
+      (error) => ({ isError: error instanceof Error, code: error.code, message: error.message }),
+    )`,
+  );
+  assert.deepEqual([error.isError, error.code], [true, code], `expected ${code}, got ${JSON.stringify(error)}`);
+  assert.match(error.message, /\w+ \w+/);
+}

@@ -1,0 +1,95 @@
+/** Generation controls: recorded answers, structured output, config files, refusals and cancelling. */
+
+import assert from "node:assert/strict";
+import { assertAnswers, assertFails, generate, load } from "./calls.js";
+import { CONTROLS, named, requestFor } from "./cases.js";
+import { browserTest, FULL } from "./harness.js";
+
+const LONG = 100;
+const BEAMS = named(CONTROLS, "beams-repetition");
+
+function withOptions(options, config) {
+  return { messages: requestFor(BEAMS).messages, options, config };
+}
+
+const affordable = CONTROLS.filter(({ expected }) => FULL || expected.token_ids.length < LONG);
+
+for (const model of new Set(affordable.map(({ model }) => model))) {
+  const cases = affordable.filter((recorded) => recorded.model === model);
+  browserTest(`controls: ${model.split("/").at(-1)}`, async (page, t) => {
+    await load(page, { model });
+    const failures = [];
+    let largest = 0;
+    for (const recorded of cases) {
+      try {
+        largest = Math.max(largest, (await assertAnswers(page, recorded)).largest);
+      } catch (error) {
+        failures.push(`${recorded.name}: ${error.message}`);
+      }
+    }
+    assert.ok(failures.length === 0, failures.join("\n"));
+    t.diagnostic(`${cases.length} cases; largest logprob difference ${largest.toExponential(1)}`);
+  });
+}
+
+browserTest("controls: a regex and a JSON schema", async (page) => {
+  await load(page, BEAMS);
+  const json_schema = {
+    $defs: { colour: { enum: ["red", "grün"] } },
+    type: "object",
+    properties: { colour: { $ref: "#/$defs/colour" } },
+    required: ["colour"],
+    additionalProperties: false,
+  };
+  const regex = "[0-9]{2}-[а-я]{2}🐈";
+  for (const search of [{ temperature: 1.5, seed: 1 }, { num_beams: 2 }]) {
+    const textUnder = async (constraint) => {
+      const { answer } = await generate(page, BEAMS, withOptions({ max_new_tokens: 100, ...search, ...constraint }));
+      assert.equal(answer.finish_reason, "stop", answer.text);
+      return answer.text;
+    };
+    assert.match(await textUnder({ regex }), new RegExp(`^${regex}$`, "u"));
+    assert.match(JSON.stringify(JSON.parse(await textUnder({ json_schema }))), /^\{"colour":"(red|grün)"\}$/);
+  }
+});
+
+browserTest("controls: a config file lies under the options", async (page) => {
+  await load(page, BEAMS);
+  const { num_beams, repetition_penalty, ...options } = requestFor(BEAMS).options;
+  const settings = { num_beams, repetition_penalty, max_length: 1024 };
+  const transformers = { ...settings, max_new_tokens: 2, use_cache: true };
+  const genai = { model: { type: "llama", decoder: { hidden_size: 42 } }, search: settings };
+  for (const config of [transformers, genai]) await assertAnswers(page, BEAMS, withOptions(options, config));
+});
+
+browserTest("error: a refused control, after which the model still answers", async (page) => {
+  await load(page, BEAMS);
+  const refused = [
+    withOptions({ num_beams: 0 }),
+    withOptions({ regex: "(unclosed" }),
+    withOptions({ json_schema: { $ref: "#/$defs/absent" } }),
+    withOptions({ penalty_alpha: 0.6 }),
+    withOptions({}, { guidance_scale: 1.5 }),
+  ];
+  for (const request of refused) await assertFails(page, "invalid_option", (sent) => client.generate(sent), request);
+  await assertAnswers(page, BEAMS);
+});
+
+browserTest("controls: a beam search is cancelled, after which the model still answers", async (page) => {
+  await load(page, BEAMS);
+  const endless = 900;
+  const answer = await page.evaluate(
+    (request) => {
+      const controller = new AbortController();
+      let steps = 0;
+      const onEvent = ({ type, stage }) => {
+        if (type === "progress" && stage === "decode" && ++steps === 3) controller.abort();
+      };
+      return client.generate(request, [], onEvent, controller.signal);
+    },
+    withOptions({ num_beams: 3, min_new_tokens: endless, max_new_tokens: endless }),
+  );
+  assert.equal(answer.finish_reason, "cancelled");
+  assert.ok(answer.token_ids.length > 0 && answer.token_ids.length < endless, `${answer.token_ids.length} tokens`);
+  await assertAnswers(page, BEAMS);
+});
