@@ -12,7 +12,7 @@ pub struct Cursor {
     pub token: u32,
     /// Its rotary position in time, height and width. Text has the same on all three.
     pub position: [u32; 3],
-    /// The cache row at which its sequence begins.
+    /// The cache row at which its sequence begins, or would if it shared no tokens with others.
     pub start: u32,
     /// How many tokens of its sequence precede it.
     pub index: u32,
@@ -28,10 +28,17 @@ pub(crate) const WORDS: usize = 6;
 impl Cursor {
     /// Puts cursors on the device, one a row.
     pub fn upload(device: &Device, cursors: &[Self]) -> Tensor<2, Int> {
-        let words = cursors.iter().flat_map(|&Self { token, position: [time, height, width], start, index }| {
-            [token, time, height, width, start, index]
-        });
-        device.words(words.collect(), [cursors.len(), WORDS])
+        device.words(Self::to_words(cursors), [cursors.len(), WORDS])
+    }
+
+    /// Overwrites uploaded cursors in place, after the work queued so far, so that a recorded step sees the new ones.
+    pub fn write(device: &Device, cursors: &[Self], target: &mut Tensor<2, Int>) {
+        assert_eq!(target.dims(), [cursors.len(), WORDS]);
+        if device.is_gpu() {
+            device.write_words(target, 0, bytemuck::cast_slice(&Self::to_words(cursors)).to_vec());
+        } else {
+            *target = Self::upload(device, cursors);
+        }
     }
 
     /// Reads cursors as they are after the work queued so far, as [`Device::read`] does.
@@ -50,6 +57,13 @@ impl Cursor {
     /// The cache row of this token.
     pub(crate) fn row(&self) -> usize {
         (self.start + self.index) as usize
+    }
+
+    fn to_words(cursors: &[Self]) -> Vec<u32> {
+        let words = cursors.iter().flat_map(|&Self { token, position: [time, height, width], start, index }| {
+            [token, time, height, width, start, index]
+        });
+        words.collect()
     }
 
     fn from_words(words: &[u32]) -> Vec<Self> {

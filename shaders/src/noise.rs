@@ -10,15 +10,15 @@ const SALT: u32 = 0x9e37_79b9;
 /// A draw is the middle of one of this many equal parts of the unit interval, so never zero or one.
 const PARTS: f32 = 8_388_608.0;
 
-/// A uniform draw for each token, keyed by the two halves of the seed and the step.
-pub fn draws(key: [u32; 3], tokens: usize) -> Vec<f32> {
+/// Each token's uniform draw, keyed by the two halves of the seed and the step.
+pub fn draws(key: [u32; 3]) -> impl Fn(u32) -> f32 {
     let mix = |value: u32| {
         let first = (value ^ (value >> 16)).wrapping_mul(FIRST_FACTOR);
         let second = (first ^ (first >> 13)).wrapping_mul(SECOND_FACTOR);
         second ^ (second >> 16)
     };
     let stream = key.into_iter().fold(SALT, |stream, word| mix(stream ^ word));
-    (0..tokens as u32).map(|token| ((mix(mix(token) ^ stream) >> 9) as f32 + 0.5) / PARTS).collect()
+    move |token| ((mix(mix(token) ^ stream) >> 9) as f32 + 0.5) / PARTS
 }
 
 #[cube]

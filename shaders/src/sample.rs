@@ -49,6 +49,13 @@ impl Sampling {
     }
 }
 
+/// The noise that [`choose_tokens`] adds to each token's score after the cursor at `index`, for a sampler on the host
+/// that is to draw the same.
+pub fn gumbel_noise(seed: u64, index: u32) -> impl Fn(u32) -> f64 {
+    let draw = noise::draws([seed as u32, (seed >> 32) as u32, index]);
+    move |token| -(-f64::from(draw(token)).ln()).ln()
+}
+
 const GROUP: usize = 256;
 
 /// Chooses a token from each row of `logits`, and makes that row's cursor the chosen token's, one place further on.
@@ -93,7 +100,8 @@ fn definition(device: &Device, logits: Tensor<1>, settings: &[u32], index: u32) 
         let last: u32 = shares.cumsum(0).lower_elem(top_p).int().sum().into_scalar();
         floor = floor.max_pair(sorted.narrow(0, (last as usize).min(vocabulary - 1), 1));
     }
-    let uniform = device.floats(noise::draws([settings[SEED], settings[SEED + 1], index], vocabulary), [vocabulary]);
+    let draws = (0..vocabulary as u32).map(noise::draws([settings[SEED], settings[SEED + 1], index]));
+    let uniform = device.floats(draws.collect(), [vocabulary]);
     (scores - uniform.log().neg().log()).mask_fill(logits.lower(floor), f32::NEG_INFINITY).argmax(0).into_scalar()
 }
 

@@ -57,8 +57,10 @@ function showEvent(event: GenerateEvent): void {
   if (event.type === "note") ui.notes.append(`${event.text}\n`);
   if (event.type === "text") ui.answer.append(event.text);
   if (asking?.signal.aborted) return;
-  if (event.type === "text") showStatus("Answering…");
-  if (event.type === "progress") {
+  if (event.type !== "progress") return;
+  if (event.stage === "decode") {
+    showStatus("Answering…");
+  } else {
     const text = event.stage === "encode" ? "Looking at the picture…" : "Reading the question…";
     showStatus(text, { share: event.done / event.total, amount: `${event.done} of ${event.total}` });
   }

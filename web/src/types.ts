@@ -22,26 +22,67 @@ export interface Message {
   content: Part[];
 }
 
-/** Anything left out comes from the checkpoint's own files. */
+/** Anything left out comes from the request's `config`, then the checkpoint's files, then transformers' defaults. */
 export interface GenerateOptions {
   max_new_tokens?: number;
+  max_length?: number;
+  min_new_tokens?: number;
+  min_length?: number;
+  /** In seconds. */
+  max_time?: number;
+  exponential_decay_length_penalty?: [start: number, factor: number];
+  do_sample?: boolean;
   temperature?: number;
   top_k?: number;
   top_p?: number;
+  min_p?: number;
+  typical_p?: number;
+  epsilon_cutoff?: number;
+  eta_cutoff?: number;
   seed?: number;
-  logprobs?: boolean;
-  top_logprobs?: number;
+  repetition_penalty?: number;
+  encoder_repetition_penalty?: number;
+  presence_penalty?: number;
+  frequency_penalty?: number;
+  no_repeat_ngram_size?: number;
+  encoder_no_repeat_ngram_size?: number;
+  bad_words?: string[];
+  bad_words_ids?: number[][];
+  suppress_tokens?: number[];
+  begin_suppress_tokens?: number[];
+  sequence_bias?: [ids: number[], bias: number][];
+  forced_bos_token_id?: number;
+  forced_eos_token_id?: number | number[];
+  num_beams?: number;
+  num_return_sequences?: number;
+  length_penalty?: number;
+  early_stopping?: boolean | "never";
+  renormalize_logits?: boolean;
+  eos_token_id?: number | number[];
+  stop_words?: string[];
+  drop_stop_word?: boolean;
+  regex?: string;
+  json_schema?: Record<string, unknown>;
+  choices?: string[];
+  prompt_lookup_num_tokens?: number;
+  max_matching_ngram_size?: number;
   max_image_tokens?: number;
   image_splitting?: boolean;
+  min_pixels?: number;
+  max_pixels?: number;
+  logprobs?: boolean;
+  top_logprobs?: number;
 }
 
 export interface GenerateRequest {
   messages: Message[];
   options: GenerateOptions;
+  /** The parsed JSON of another runtime's config. Its model, prompt and image paths are for the command only. */
+  config?: Record<string, unknown>;
 }
 
 export type GenerateEvent =
-  | { type: "progress"; stage: "encode" | "prefill"; done: number; total: number }
+  | { type: "progress"; stage: "encode" | "prefill" | "decode"; done: number; total: number }
   | { type: "note"; text: string }
   | { type: "text"; text: string };
 
@@ -52,12 +93,19 @@ export interface TokenLogprob {
   logprob: number;
 }
 
-export interface Answer {
+export interface Sequence {
   text: string;
   finish_reason: "stop" | "length" | "time" | "cancelled";
-  prompt_token_ids: number[];
   token_ids: number[];
   logprobs?: (TokenLogprob & { top: TokenLogprob[] })[];
+}
+
+export interface Answer extends Sequence {
+  prompt_token_ids: number[];
+  /** If several were asked for, all of them, best first. The answer's own fields repeat the best. */
+  sequences?: (Sequence & { score: number })[];
+  /** How many of the prompt's tokens were in the cache from the last request, if any. */
+  reused_tokens?: number;
   device: string;
   timings: Record<"load_ms" | "preprocess_ms" | "encode_ms" | "prefill_ms" | "decode_ms", number>;
 }

@@ -78,6 +78,16 @@ impl Checkpoint {
         }
     }
 
+    /// Whether there are ONNX graphs and no safetensors. What cannot be found out counts as no.
+    pub async fn is_onnx_export(&self) -> bool {
+        for file in [WEIGHTS, INDEX] {
+            if !matches!(self.source.size(file).await, Ok(None)) {
+                return false;
+            }
+        }
+        self.source.has_onnx_graphs().await
+    }
+
     /// `len` bytes of `tensor`, starting `offset` bytes into it.
     pub async fn read(&self, tensor: &TensorInfo, offset: u64, len: usize) -> Result<Vec<u8>, CheckpointError> {
         let fits = offset.checked_add(len as u64).is_some_and(|end| end <= tensor.bytes);

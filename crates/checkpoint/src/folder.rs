@@ -44,6 +44,10 @@ impl Source for FolderSource {
         Box::pin(async move { self.file_size(file) })
     }
 
+    fn has_onnx_graphs(&self) -> BoxFuture<'_, bool> {
+        Box::pin(async move { holds_onnx(&self.root, 2) })
+    }
+
     fn read<'a>(&'a self, file: &'a str, offset: u64, len: usize) -> BoxFuture<'a, Result<Vec<u8>, CheckpointError>> {
         Box::pin(async move {
             match self.file_size(file)? {
@@ -52,6 +56,13 @@ impl Source for FolderSource {
             }
         })
     }
+}
+
+/// Exports put their graphs in the folder, or up to two folders down.
+fn holds_onnx(folder: &Path, depth: usize) -> bool {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).any(|path| {
+        path.extension().is_some_and(|extension| extension == "onnx") || (depth > 0 && holds_onnx(&path, depth - 1))
+    })
 }
 
 pub(crate) fn check_file_name(file: &str) -> Result<(), CheckpointError> {

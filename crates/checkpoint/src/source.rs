@@ -34,4 +34,17 @@ pub trait Source: Shareable {
 
     /// Exactly `len` bytes of `file`, starting at `offset`.
     fn read<'a>(&'a self, file: &'a str, offset: u64, len: usize) -> BoxFuture<'a, Result<Vec<u8>, CheckpointError>>;
+
+    /// Whether the model has ONNX graphs, for a better message when it cannot be loaded. A source that cannot list its
+    /// files looks for the names that exporters give them.
+    fn has_onnx_graphs(&self) -> BoxFuture<'_, bool> {
+        Box::pin(async move {
+            for file in ["genai_config.json", "model.onnx", "onnx/model.onnx", "onnx/decoder_model_merged.onnx"] {
+                if matches!(self.size(file).await, Ok(Some(_))) {
+                    return true;
+                }
+            }
+            false
+        })
+    }
 }

@@ -3,6 +3,9 @@
 use std::io;
 use std::process::ExitCode;
 
+use ocellus::Error;
+
+use crate::options::flag;
 use crate::terminal;
 
 pub enum Failure {
@@ -25,17 +28,29 @@ impl Failure {
     }
 }
 
-impl From<ocellus::Error> for Failure {
-    fn from(error: ocellus::Error) -> Self {
-        if error.code() != "invalid_option" {
-            return Self::Other(error.to_string());
-        }
-        // The library names an option as Rust and JavaScript spell it.
-        let as_flag = |word: &str| {
-            let is_option = word.contains('_') || matches!(word, "temperature" | "logprobs" | "runs");
-            if is_option { format!("--{}", word.replace('_', "-")) } else { word.to_owned() }
+impl From<Error> for Failure {
+    fn from(mut error: Error) -> Self {
+        // The library names options as Rust and JavaScript spell them. What the user wrote is left as it is.
+        let as_flags = |text: &str| {
+            let is_option = |word: &str| word.contains('_') || matches!(word, "logprobs" | "runs");
+            text.split(' ')
+                .map(|word| if is_option(word) { flag(word) } else { word.into() })
+                .collect::<Vec<_>>()
+                .join(" ")
         };
-        Self::Usage(error.to_string().split(' ').map(as_flag).collect::<Vec<_>>().join(" "))
+        if let Error::InvalidOption { range, .. } = &mut error {
+            *range = as_flags(range);
+        }
+        let message = error.to_string();
+        match error {
+            Error::InvalidOption { name, .. }
+            | Error::InvalidPattern { name, .. }
+            | Error::UnsupportedOption { name, .. } => {
+                Self::Usage(message.replacen(name, &if name.contains(' ') { as_flags(name) } else { flag(name) }, 1))
+            }
+            _ if error.code() == "invalid_option" => Self::Usage(as_flags(&message)),
+            _ => Self::Other(message),
+        }
     }
 }
 

@@ -2,10 +2,13 @@
 
 mod bench;
 mod failure;
+mod files;
 mod memory;
 mod model;
+mod options;
 mod progress;
 mod run;
+mod show;
 mod terminal;
 
 use std::process::ExitCode;

@@ -10,9 +10,8 @@ use crate::terminal;
 #[derive(Args)]
 #[command(next_help_heading = "Model")]
 pub struct ModelArguments {
-    /// A hub id or a folder
-    #[arg(long, value_name = "HUB_ID|FOLDER", default_value = DEFAULT_MODEL)]
-    model: String,
+    #[arg(long, value_name = "HUB_ID|FOLDER", help = format!("A hub id or a folder [default: {DEFAULT_MODEL}]"))]
+    model: Option<String>,
     /// A branch, tag or commit of a hub model
     #[arg(long)]
     revision: Option<String>,
@@ -43,6 +42,18 @@ enum Kernels {
 }
 
 impl ModelArguments {
+    /// Asks `named` for the model if the command names none.
+    pub fn fall_back_to(&mut self, named: impl FnOnce() -> Result<Option<String>, Failure>) -> Result<(), Failure> {
+        if self.model.is_none() {
+            self.model = named()?;
+        }
+        Ok(())
+    }
+
+    fn name(&self) -> &str {
+        self.model.as_deref().unwrap_or(DEFAULT_MODEL)
+    }
+
     /// Loads the model, showing progress. [`Self::announce`] comes later, so that a refused request is one message.
     pub async fn load(&self) -> Result<Model, Failure> {
         let progress = Progress::default();
@@ -66,13 +77,13 @@ impl ModelArguments {
         if let Some(bytes) = self.max_buffer_bytes {
             loader = loader.max_buffer_bytes(bytes);
         }
-        let model = loader.load(&self.model).await;
+        let model = loader.load(self.name()).await;
         progress.clear();
         Ok(model?)
     }
 
     /// Says which device runs the model.
     pub fn announce(&self, model: &Model) {
-        terminal::note(&format!("Running {} on {}", self.model, model.device()));
+        terminal::note(&format!("Running {} on {}", self.name(), model.device()));
     }
 }

@@ -11,6 +11,7 @@ use crate::terminal;
 
 const BYTES: &str = "{msg} [{wide_bar}] {bytes} of {total_bytes}, {bytes_per_sec}";
 const COUNT: &str = "{msg} [{wide_bar}] {pos} of {len}, {elapsed}";
+const OPEN_COUNT: &str = "{msg}, token {pos}, {elapsed}";
 const WAIT: &str = "{msg}, {elapsed}";
 
 /// The bar of the task in hand, with its label.
@@ -32,8 +33,12 @@ impl Progress {
     }
 
     pub fn working(&self, stage: Stage, done: usize, total: usize) {
-        let label = if stage == Stage::Encode { "Encoding image tiles" } else { "Reading prompt tokens" };
-        self.show(label, COUNT, done as u64, total as u64);
+        let (label, template) = match stage {
+            Stage::Encode => ("Encoding image tiles", COUNT),
+            Stage::Prefill => ("Reading prompt tokens", COUNT),
+            _ => ("Answering", OPEN_COUNT),
+        };
+        self.show(label, template, done as u64, total as u64);
     }
 
     /// Takes the bar off the screen.

@@ -8,7 +8,7 @@ use crate::MediaError;
 pub(crate) const CHANNELS: usize = 3;
 
 /// An upright, opaque picture of 8-bit RGB pixels. It always has at least one pixel.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Image {
     pub(crate) width: usize,
     pub(crate) height: usize,

@@ -12,7 +12,7 @@ mod network;
 mod vit;
 mod weights;
 
-pub use decoder::{Cache, Decoder};
+pub use decoder::{Cache, CacheShape, Decoder};
 pub use error::ModelError;
 pub use families::{Family, Parts};
 pub use network::{ImageOptions, Network, PreparedImage, Vision};

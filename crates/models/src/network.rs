@@ -14,7 +14,7 @@ pub struct Network {
     pub vision: Option<Box<dyn Vision>>,
 }
 
-/// Settings that lower what an image costs.
+/// Settings that change what an image costs.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct ImageOptions {
@@ -22,6 +22,10 @@ pub struct ImageOptions {
     pub max_tokens: Option<usize>,
     /// Whether to cut images into tiles, in place of the checkpoint's setting.
     pub splitting: Option<bool>,
+    /// The least area that an image is scaled to.
+    pub min_pixels: Option<usize>,
+    /// The largest area that an image is scaled to.
+    pub max_pixels: Option<usize>,
 }
 
 /// An image, resized and cut as the tower wants it.
@@ -46,6 +50,9 @@ pub trait Vision: Send + Sync {
 
     /// Resizes and cuts an image.
     fn prepare(&self, image: &Image, options: ImageOptions) -> Result<PreparedImage, ModelError>;
+
+    /// How many embeddings a tile becomes.
+    fn tokens(&self, tile: &Image) -> usize;
 
     /// Queues the encoding of one tile into embeddings as wide as the decoder.
     fn encode(&self, device: &Device, tile: &Image) -> Tensor<2>;

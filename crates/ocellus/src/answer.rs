@@ -17,10 +17,38 @@ pub struct Answer {
     /// An entry for each generated token, if asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub logprobs: Option<Vec<TokenLogprob>>,
+    /// If several were asked for, all of them, best first. The fields above repeat the best.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sequences: Option<Vec<Sequence>>,
+    /// How many of the prompt's tokens were in the cache from the model's last request.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub reused_tokens: usize,
     /// The device that ran the model.
     pub device: String,
     /// How long each stage took.
     pub timings: Timings,
+}
+
+/// One of several answers to a request.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Sequence {
+    /// Its text, without control tokens.
+    pub text: String,
+    /// Its tokens, with the stop token if there was one.
+    pub token_ids: Vec<u32>,
+    /// Why it ended.
+    pub finish_reason: FinishReason,
+    /// An entry for each token, if asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub logprobs: Option<Vec<TokenLogprob>>,
+    /// The sum of its log probabilities over its length to the power of the length penalty. A beam's are taken after the
+    /// penalties, as in transformers, and a sample's before.
+    pub score: f64,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 /// Why an answer ended.
@@ -28,15 +56,17 @@ pub struct Answer {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum FinishReason {
-    /// The model ended it.
+    /// The model or a stop word ended it.
     Stop,
     /// It reached the length limit or the end of the context.
     Length,
+    /// It ran out of time.
+    Time,
     /// The caller cancelled it.
     Cancelled,
 }
 
-/// A token with its log probability: the log-softmax of the model's logits, before temperature and cuts.
+/// A token with its log probability: the log-softmax of the model's logits, before any penalty, mask or temperature.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Alternative {
@@ -67,7 +97,7 @@ pub struct TokenLogprob {
 pub struct Timings {
     /// Loading the model, with any download, and compiling its shaders.
     pub load_ms: f64,
-    /// Resizing images, and rendering and tokenising the prompt.
+    /// Resizing images, rendering and tokenising the prompt, and compiling a pattern.
     pub preprocess_ms: f64,
     /// Running the vision tower.
     pub encode_ms: f64,

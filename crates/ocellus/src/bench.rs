@@ -4,10 +4,10 @@ use serde::Serialize;
 use web_time::Instant;
 
 use crate::answer::milliseconds_since;
-use crate::defaults::Plan;
-use crate::generate::{Events, run, sample_tile};
+use crate::generate::{Events, Job, sample_tile};
+use crate::plan::{Layers, Limits, Plan};
 use crate::prompt::Prompt;
-use crate::{Error, Model};
+use crate::{Error, Model, Options};
 
 /// What a benchmark runs.
 #[derive(Clone, Copy, Debug)]
@@ -76,7 +76,10 @@ impl Model {
         let token_ids =
             (0..prompt_tokens as u64).map(|index| (index * 7919 % decoder.vocabulary() as u64) as u32).collect();
         let prompt = Prompt { token_ids, ..Prompt::default() };
-        let plan = Plan::greedy(new_tokens + 1);
+        let (mut options, none) = (Options::default(), &Options::default());
+        options.max_new_tokens = Some(new_tokens + 1);
+        let plan =
+            Plan::new(Layers { request: &options, config: none, checkpoint: none }, Limits::of(model, prompt_tokens))?;
         let (mut image, mut prefill, mut decode) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..runs {
             if let Some(vision) = model.network.vision.as_deref() {
@@ -85,7 +88,9 @@ impl Model {
                 model.device.finish().await?;
                 image.push(milliseconds_since(start));
             }
-            let timings = run(model, &prompt, &plan, &Events::default()).await?.timings;
+            model.conversation().take();
+            let job = Job { model, prompt: &prompt, plan: &plan, events: &Events::default(), started: Instant::now() };
+            let timings = job.run().await?.timings;
             prefill.push(timings.prefill_ms);
             decode.push(timings.decode_ms);
         }

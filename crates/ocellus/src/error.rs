@@ -25,6 +25,27 @@ pub enum Error {
     #[error("{name} is {value}, but it must be {range}")]
     InvalidOption { name: &'static str, value: String, range: String },
 
+    #[error("{0:?} is not a generation setting; check its spelling, or leave it out")]
+    UnknownOption(String),
+
+    #[error("{name} asks for {feature}, which Ocellus lacks; leave it out, or set it to {neutral}")]
+    UnsupportedOption { name: &'static str, feature: &'static str, neutral: String },
+
+    #[error("{name} cannot be used: {cause}; correct or simplify it")]
+    InvalidPattern { name: &'static str, cause: String },
+
+    #[error("the config cannot be used: {0}")]
+    InvalidConfig(String),
+
+    #[error(
+        "{model} has ONNX graphs and no safetensors, and Ocellus runs only the latter; use {}",
+        release.as_ref().map_or("the release that it was exported from".into(), |id| format!("the safetensors release, {id}"))
+    )]
+    OnnxExport { model: String, release: Option<String> },
+
+    #[error("the bans, the minimum length and the pattern together leave no token to go on with; lift one of them")]
+    NoTokenAllowed,
+
     #[error("{0}")]
     InvalidRequest(String),
 
@@ -55,7 +76,11 @@ impl Error {
             Self::Device(error) => error.code(),
             Self::Model(error) => error.code(),
             Self::Media(_) => "invalid_image",
-            Self::InvalidOption { .. } => "invalid_option",
+            Self::InvalidOption { .. } | Self::UnknownOption(_) | Self::InvalidPattern { .. } => "invalid_option",
+            Self::UnsupportedOption { .. } => "unsupported_option",
+            Self::InvalidConfig(_) => "invalid_config",
+            Self::OnnxExport { .. } => "unsupported_model",
+            Self::NoTokenAllowed => "no_token_allowed",
             Self::InvalidRequest(_) => "invalid_request",
             Self::NoVision { .. } => "unsupported_input",
             Self::PromptTooLong { .. } => "prompt_too_long",
@@ -68,6 +93,15 @@ impl Error {
         Self::Model(ModelError::Config { file, cause: cause.to_string() })
     }
 
+    pub(crate) fn invalid_option(name: &'static str, value: impl ToString, range: impl Into<String>) -> Self {
+        Self::InvalidOption { name, value: shortened(&value.to_string()), range: range.into() }
+    }
+
+    /// The same fault, blamed on a config.
+    pub(crate) fn in_config(self) -> Self {
+        if matches!(self, Self::InvalidConfig(_)) { self } else { Self::InvalidConfig(self.to_string()) }
+    }
+
     /// Refuses an option that is given and not `valid`.
     pub(crate) fn check_option<T: ToString + Copy>(
         name: &'static str,
@@ -76,12 +110,15 @@ impl Error {
         range: &str,
     ) -> Result<(), Self> {
         match value {
-            Some(value) if !valid(value) => {
-                Err(Self::InvalidOption { name, value: value.to_string(), range: range.into() })
-            }
+            Some(value) if !valid(value) => Err(Self::invalid_option(name, value, range)),
             _ => Ok(()),
         }
     }
+}
+
+/// Keeps what a user wrote from swamping a message.
+pub(crate) fn shortened(text: &str) -> String {
+    text.char_indices().nth(200).map_or_else(|| text.into(), |(end, _)| format!("{}...", &text[..end]))
 }
 
 /// A failure of the files or the device has the same variant whichever layer met it.

@@ -17,17 +17,23 @@
 
 mod answer;
 mod bench;
-mod defaults;
+mod config;
+mod constraint;
 mod error;
 mod generate;
 mod load;
 mod model;
+mod onnx;
+mod options;
+mod plan;
 mod prompt;
 mod request;
+mod rules;
 mod text;
 
-pub use answer::{Alternative, Answer, FinishReason, Timings, TokenLogprob};
+pub use answer::{Alternative, Answer, FinishReason, Sequence, Timings, TokenLogprob};
 pub use bench::{Benchmark, Workload};
+pub use config::Config;
 pub use error::Error;
 #[cfg(not(target_family = "wasm"))]
 pub use futures_lite::future::block_on;
@@ -38,7 +44,8 @@ pub use ocellus_checkpoint::{BoxFuture, CheckpointError, Source, is_hub_id, spli
 pub use ocellus_media::{Image, MediaError};
 pub use ocellus_models::ModelError;
 pub use ocellus_shaders::{DeviceChoice, DeviceError, KernelClass};
-pub use request::{Message, Options, Part, Request, Role};
+pub use options::{EarlyStopping, OptionField, OptionForm, Options};
+pub use request::{Message, Part, Request, Role};
 
 /// The model that the command and the page use when none is named.
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolVLM-256M-Instruct";

@@ -8,10 +8,10 @@ use ocellus_shaders::{Device, DeviceChoice, KernelClass};
 use web_time::Instant;
 
 use crate::answer::milliseconds_since;
-use crate::defaults::Defaults;
 use crate::model::{Loaded, ReleaseOnDrop};
+use crate::plan::Defaults;
 use crate::text::{ChatTemplate, Tokenizer};
-use crate::{Error, Model, generate};
+use crate::{Error, Model, generate, onnx};
 
 /// How far loading has come.
 #[derive(Clone, Copy, Debug)]
@@ -86,23 +86,27 @@ impl Loader {
 
     /// Loads from any source of files. Whatever can be refused quickly is checked before the weights are touched.
     pub async fn load_from(&self, source: Box<dyn Source>) -> Result<Model, Error> {
+        let checkpoint = Checkpoint::new(source);
+        match self.load_checkpoint(&checkpoint).await {
+            Err(error) => Err(onnx::explain(&checkpoint, error).await),
+            loaded => loaded,
+        }
+    }
+
+    async fn load_checkpoint(&self, checkpoint: &Checkpoint) -> Result<Model, Error> {
         let start = Instant::now();
         let device = self.open_device().await?;
         let _release = ReleaseOnDrop(device.clone());
-        let checkpoint = Checkpoint::new(source);
         let config = checkpoint.required_json("config.json").await?;
         let family = Family::of(&config)?;
         let tokenizer_config = checkpoint.json("tokenizer_config.json").await?.unwrap_or_default();
-        let tokenizer = Tokenizer::read(&checkpoint, &tokenizer_config).await?;
-        let template = ChatTemplate::read(&checkpoint, &tokenizer_config).await?;
+        let tokenizer = Tokenizer::read(checkpoint, &tokenizer_config).await?;
+        let template = ChatTemplate::read(checkpoint, &tokenizer_config).await?;
         let defaults =
-            Defaults::read(&checkpoint, &config, tokenizer.named("eos_token").and_then(|eos| tokenizer.id(eos)))
-                .await?;
+            Defaults::read(checkpoint, &config, tokenizer.named("eos_token").and_then(|eos| tokenizer.id(eos))).await?;
 
         let progress = |done, total| self.report(LoadProgress::Weights { done, total });
-        let network = family
-            .load(Parts { checkpoint: &checkpoint, config: &config, device: &device, progress: &progress })
-            .await?;
+        let network = family.load(Parts { checkpoint, config: &config, device: &device, progress: &progress }).await?;
         if let Some(rehearsal) = device.rehearsal() {
             self.report(LoadProgress::Shaders);
             generate::rehearse(&rehearsal, &network).await?;
@@ -115,7 +119,10 @@ impl Loader {
             tokenizer,
             template,
             defaults,
+            config,
             load_ms,
+            token_trie: Default::default(),
+            conversation: Default::default(),
             _release,
         })))
     }

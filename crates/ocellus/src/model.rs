@@ -1,13 +1,15 @@
 //! A loaded model.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use ocellus_models::Network;
 use ocellus_shaders::Device;
 
-use crate::defaults::Defaults;
+use crate::constraint::TokenTrie;
+use crate::generate::Conversation;
+use crate::plan::Defaults;
 use crate::text::{ChatTemplate, Tokenizer};
-use crate::{Generation, Request};
+use crate::{Error, Generation, Request};
 
 /// A shared handle to a model on a device. Clones are cheap, and requests may overlap.
 #[derive(Clone)]
@@ -20,9 +22,29 @@ pub(crate) struct Loaded {
     pub tokenizer: Tokenizer,
     pub template: Option<ChatTemplate>,
     pub defaults: Defaults,
+    /// The contents of `config.json`.
+    pub config: serde_json::Value,
     pub load_ms: f64,
+    pub token_trie: OnceLock<TokenTrie>,
+    pub conversation: Mutex<Option<Conversation>>,
     /// Last, so that it is dropped after the weights.
     pub _release: ReleaseOnDrop,
+}
+
+impl Loaded {
+    /// Built for the first request that has a pattern.
+    pub fn token_trie(&self) -> Result<&TokenTrie, Error> {
+        if let Some(trie) = self.token_trie.get() {
+            return Ok(trie);
+        }
+        let trie = TokenTrie::new(&self.tokenizer, self.network.decoder.vocabulary())?;
+        Ok(self.token_trie.get_or_init(|| trie))
+    }
+
+    /// What the last request left. A request takes it out, so one that overlaps starts afresh.
+    pub fn conversation(&self) -> MutexGuard<'_, Option<Conversation>> {
+        self.conversation.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 /// Frees a dropped model's device memory at once, also when its load fails half-way.
@@ -37,13 +59,19 @@ impl Drop for ReleaseOnDrop {
 impl Model {
     /// Loads a hub id or a folder onto the best device. [`Loader`](crate::Loader) has the choices.
     #[cfg(not(target_family = "wasm"))]
-    pub async fn load(model: &str) -> Result<Self, crate::Error> {
+    pub async fn load(model: &str) -> Result<Self, Error> {
         crate::Loader::new().load(model).await
     }
 
     /// Starts answering. Nothing happens until the generation is polled.
     pub fn generate(&self, request: Request) -> Generation {
         Generation::start(self.0.clone(), request)
+    }
+
+    /// Frees the cache and the pictures of the last request, which are otherwise kept for a follow-up.
+    pub fn forget(&self) {
+        self.0.conversation().take();
+        self.0.device.release_unused();
     }
 
     /// The device that it runs on.

@@ -3,7 +3,7 @@
 use ocellus_media::Image;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{Config, Error, Options};
 
 /// A conversation to continue, and how.
 #[derive(Clone, Debug)]
@@ -13,12 +13,37 @@ pub struct Request {
     pub messages: Vec<Message>,
     /// How to generate.
     pub options: Options,
+    /// Settings from a file, for whatever `options` leave open.
+    pub config: Option<Config>,
 }
 
 impl Request {
     /// A request with the checkpoint's own settings.
     pub fn new(messages: impl IntoIterator<Item = Message>) -> Self {
-        Self { messages: messages.into_iter().collect(), options: Options::default() }
+        Self { messages: messages.into_iter().collect(), options: Options::default(), config: None }
+    }
+
+    /// Refuses settings that no model takes. Generation checks too; calling this first saves loading a model in vain.
+    pub fn validate(&self) -> Result<(), Error> {
+        self.options.validate()?;
+        self.checked_options().map(drop)
+    }
+
+    /// The options over the config's. A value of the config is checked only if it is not overridden.
+    pub(crate) fn checked_options(&self) -> Result<Options, Error> {
+        self.options.check_values()?;
+        let options =
+            self.config.as_ref().map_or_else(|| self.options.clone(), |file| self.options.over(&file.options));
+        options.check_values().map_err(Error::in_config)?;
+        Error::check_option(
+            "top_logprobs",
+            options.top_logprobs,
+            |_| options.logprobs,
+            "given together with logprobs",
+        )?;
+        let within = |least| options.max_pixels.is_none_or(|most| least <= most);
+        Error::check_option("min_pixels", options.min_pixels, within, "at most max_pixels")?;
+        Ok(options)
     }
 }
 
@@ -86,47 +111,5 @@ impl Message {
     pub fn image(mut self, image: Image) -> Self {
         self.parts.push(Part::Image(image));
         self
-    }
-}
-
-/// Generation settings. Whatever is `None` comes from the checkpoint's files, or else from transformers' defaults.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Options {
-    /// The longest answer, in tokens. With no limit anywhere, the answer ends at a stop token or the context's end.
-    pub max_new_tokens: Option<usize>,
-    /// Zero takes the likeliest token; a positive value samples.
-    pub temperature: Option<f32>,
-    /// Samples among this many of the likeliest tokens. Zero keeps all.
-    pub top_k: Option<u32>,
-    /// Samples among the fewest likeliest tokens whose probabilities reach this.
-    pub top_p: Option<f32>,
-    /// Repeats a sampled answer on the same device.
-    pub seed: Option<u64>,
-    /// Reports each token's log probability.
-    pub logprobs: bool,
-    /// With `logprobs`, also reports this many of the likeliest tokens at each step.
-    pub top_logprobs: Option<usize>,
-    /// The most tokens that one image may become.
-    pub max_image_tokens: Option<usize>,
-    /// Whether to cut images into tiles, in models that do.
-    pub image_splitting: Option<bool>,
-}
-
-impl Options {
-    /// Refuses values that no model takes. Generation checks too; calling this first saves loading a model in vain.
-    pub fn validate(&self) -> Result<(), Error> {
-        Error::check_option("max_new_tokens", self.max_new_tokens, |count| count > 0, "at least 1")?;
-        Error::check_option(
-            "temperature",
-            self.temperature,
-            |value| value.is_finite() && value >= 0.0,
-            "a finite number, 0 or more",
-        )?;
-        Error::check_option("top_p", self.top_p, |value| (0.0..=1.0).contains(&value), "between 0 and 1")?;
-        Error::check_option("max_image_tokens", self.max_image_tokens, |count| count > 0, "at least 1")?;
-        Error::check_option("top_logprobs", self.top_logprobs, |_| self.logprobs, "given together with logprobs")?;
-        Error::check_option("top_logprobs", self.top_logprobs, |count| count <= 1000, "between 0 and 1000")
     }
 }

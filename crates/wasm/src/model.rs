@@ -1,7 +1,7 @@
 //! The `Model` class.
 
 use js_sys::{Function, Promise, Uint8Array};
-use ocellus::{Event, Image, KernelClass, LoadProgress, Loader, Message, Options, Request, Role};
+use ocellus::{Config, Event, Image, KernelClass, LoadProgress, Loader, Message, Options, Request, Role};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use wasm_bindgen::prelude::*;
@@ -28,6 +28,7 @@ enum Kernels {
 struct JsRequest {
     messages: Vec<JsMessage>,
     options: Option<Value>,
+    config: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -115,12 +116,13 @@ impl Model {
 }
 
 fn read_request(request: &JsValue, images: &[Uint8Array]) -> Result<Request, JsValue> {
-    let JsRequest { messages, options } = from_js(request, "invalid_request", "the request is invalid")?;
+    let JsRequest { messages, options, config } = from_js(request, "invalid_request", "the request is invalid")?;
     let mut request = Request::new([]);
     if let Some(options) = options {
-        request.options = Options::deserialize(options)
-            .map_err(|cause| coded("invalid_option", &format!("the options are invalid: {cause}")))?;
+        let options = options.as_object().ok_or_else(|| coded("invalid_option", "the options must be an object"))?;
+        request.options = Options::from_json(options).map_err(error)?;
     }
+    request.config = config.as_ref().map(Config::from_json).transpose().map_err(error)?;
     for JsMessage { role, content } in messages {
         let mut message = Message::new(role);
         for part in content {

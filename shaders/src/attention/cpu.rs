@@ -50,6 +50,7 @@ pub(super) fn decode_attention(
     queries: &Tensor<2>,
     cache: &Tensor<2>,
     cursors: &[Cursor],
+    shared: usize,
     layout: Layout,
     width: usize,
 ) -> Vec<f32> {
@@ -59,7 +60,8 @@ pub(super) fn decode_attention(
     out.par_chunks_mut(width).enumerate().for_each(|(index, output)| {
         let (sequence, head) = (index / layout.heads, index % layout.heads);
         let query = &queries[sequence * layout.query_stride + head * width..][..width];
-        let rows = cursors[sequence].start as usize..cursors[sequence].row() + 1;
+        let (start, length) = (cursors[sequence].start as usize, cursors[sequence].index as usize + 1);
+        let rows = (0..length).map(|key| if key < shared { key } else { start + key });
         let offset = |row: usize| row * layout.key_stride + head / layout.heads_per_key * width;
         let mut scores = vec![0.0; rows.len()];
         vectorized(

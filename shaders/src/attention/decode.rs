@@ -28,6 +28,7 @@ pub(super) fn launch(
     queries: &Tensor<2>,
     cache: &Tensor<2>,
     cursors: &Tensor<2, Int>,
+    shared: usize,
     layout: Layout,
     width: usize,
 ) -> Tensor<2> {
@@ -51,6 +52,7 @@ pub(super) fn launch(
             cursors,
             partials,
             layout.arg(),
+            shared,
             splits,
             tile,
         )
@@ -75,6 +77,12 @@ pub(super) fn launch(
     out
 }
 
+/// The cache row of a key, in a sequence whose first `common` tokens are shared.
+#[cube]
+fn row_of(key: usize, start: usize, common: usize) -> usize {
+    select(key < common, key, start + key)
+}
+
 #[cube(launch_unchecked)]
 fn attend_to_split<N: Size>(
     queries: &[Vector<f32, N>],
@@ -82,6 +90,7 @@ fn attend_to_split<N: Size>(
     cursors: &[u32],
     partials: &mut [F4],
     layout: &Layout,
+    common: usize,
     splits: usize,
     #[comptime] tile: Tile,
 ) {
@@ -99,8 +108,8 @@ fn attend_to_split<N: Size>(
     let head = CUBE_POS_Y as usize;
     let sequence = CUBE_POS_Z as usize;
     let length = cursors[sequence * WORDS + INDEX] as usize + 1;
-    let own_start =
-        cursors[sequence * WORDS + START] as usize * layout.key_stride + head / layout.heads_per_key * width;
+    let start = cursors[sequence * WORDS + START] as usize;
+    let head_start = head / layout.heads_per_key * width;
 
     let mut sums = Array::<F4>::new(turns);
     #[unroll]
@@ -112,13 +121,13 @@ fn attend_to_split<N: Size>(
 
     for first_key in range_stepped(split * GROUP, length, splits * GROUP) {
         let count = min(length - first_key, GROUP);
-        let start = own_start + first_key * layout.key_stride;
         sync_cube();
         if unit < count {
+            let row = head_start + row_of(first_key + unit, start, common) * layout.key_stride;
             let mut dot = F4::new(0.0f32);
             for v in 0..vectors {
                 let query = load4(queries, sequence * layout.query_stride + head * width, v * 4, width);
-                dot = fma(query, load4(cache, layout.key_start + start + unit * layout.key_stride, v * 4, width), dot);
+                dot = fma(query, load4(cache, layout.key_start + row, v * 4, width), dot);
             }
             scores[unit] = sum4(dot) * layout.scale;
         }
@@ -137,11 +146,12 @@ fn attend_to_split<N: Size>(
             }
             for key in range_stepped(team, count, teams) {
                 let weight = f32::exp(scores[key] - top);
+                let row = head_start + row_of(first_key + key, start, common) * layout.key_stride;
                 total += weight;
                 #[unroll]
                 for turn in 0..turns {
                     let column = min(turn * lanes + lane, vectors - 1) * 4;
-                    let value = load4(cache, layout.value_start + start + key * layout.key_stride, column, width);
+                    let value = load4(cache, layout.value_start + row, column, width);
                     sums[turn] = fma(value, F4::new(weight), sums[turn]);
                 }
             }

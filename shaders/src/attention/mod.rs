@@ -139,23 +139,25 @@ pub fn attention(device: &Device, queries: &Tensor<2>, source: KeysAndValues, he
     out
 }
 
-/// Attention for a decode step: each row of `queries` sees the cache from its cursor's start up to its own row. No
-/// sequence is longer than `capacity`.
+/// Attention for a decode step: each row of `queries` sees its sequence up to its own token. The first `shared` tokens
+/// of every sequence are the cache's first rows, and the rest count from its cursor's start. No sequence is longer than
+/// `capacity`.
 pub fn decode_attention(
     device: &Device,
     queries: &Tensor<2>,
     cache: &Tensor<2>,
     heads: Heads,
     cursors: &Tensor<2, Int>,
+    shared: usize,
     capacity: usize,
 ) -> Tensor<2> {
     let layout = Layout::new(queries, &KeysAndValues { tensor: cache, rows: 0..capacity, causal: false }, heads);
     assert_eq!(cursors.dims()[0], layout.queries);
     if !device.is_gpu() {
-        let out = cpu::decode_attention(queries, cache, &Cursor::on_cpu(cursors), layout, heads.width);
+        let out = cpu::decode_attention(queries, cache, &Cursor::on_cpu(cursors), shared, layout, heads.width);
         return device.floats(out, [layout.queries, heads.query_width()]);
     }
-    decode::launch(device, queries, cache, cursors, layout, heads.width)
+    decode::launch(device, queries, cache, cursors, shared, layout, heads.width)
 }
 
 pub(crate) fn definition(queries: Tensor<2>, source: KeysAndValues, heads: Heads) -> Tensor<2> {

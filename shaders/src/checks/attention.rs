@@ -5,7 +5,7 @@ use burn::tensor::Tensor;
 use super::Suite;
 use super::data::Data;
 use crate::attention::definition;
-use crate::{Cursor, Heads, KeysAndValues, attention, decode_attention};
+use crate::{Cursor, Heads, KeysAndValues, attention, decode_attention, select_rows};
 
 pub(super) async fn check_flash(suite: &mut Suite) {
     // Heads, queries, the rows of the keys, and whether it is causal.
@@ -32,19 +32,24 @@ pub(super) async fn check_flash(suite: &mut Suite) {
 }
 
 pub(super) async fn check_decode(suite: &mut Suite) {
-    let cases: [(Heads, usize, &[usize]); 5] = [
-        (Heads::new(6, 2, 64), 200, &[1, 64, 65, 200, 3]),
-        (Heads::new(3, 1, 10), 2300, &[2299, 130]),
-        (Heads::new(2, 2, 7), 5, &[5]),
-        (Heads::new(2, 1, 72), 100, &[77]),
-        (Heads::new(2, 1, 260), 70, &[70, 2]),
+    // Heads, the shared tokens, the capacity, and each sequence's length.
+    let cases: [(Heads, usize, usize, &[usize]); 7] = [
+        (Heads::new(6, 2, 64), 0, 200, &[1, 64, 65, 200, 3]),
+        (Heads::new(6, 2, 64), 70, 200, &[71, 200, 129]),
+        (Heads::new(3, 1, 10), 0, 2300, &[2299, 130]),
+        (Heads::new(3, 1, 10), 64, 66, &[65, 66]),
+        (Heads::new(2, 2, 7), 0, 5, &[5]),
+        (Heads::new(2, 1, 72), 0, 100, &[77]),
+        (Heads::new(2, 1, 260), 0, 70, &[70, 2]),
     ];
-    for (heads, capacity, lengths) in cases {
+    for (heads, shared, capacity, lengths) in cases {
+        let own = capacity - shared;
+        let rows_of = |slot: usize| (0..shared).chain(slot * own + shared..slot * own + lengths[slot]);
         let queries = Data::random(1, [lengths.len(), heads.query_width()], 3.0);
-        let mut cache = Data::random(2, [lengths.len() * capacity, 2 * heads.key_width()], 3.0);
-        poison_rows(&mut cache, |row| row % capacity >= lengths[row / capacity]);
+        let mut cache = Data::random(2, [shared + lengths.len() * own, 2 * heads.key_width()], 3.0);
+        poison_rows(&mut cache, |row| row.checked_sub(shared).is_some_and(|at| shared + at % own >= lengths[at / own]));
         let cursor = |(slot, length): (usize, &usize)| Cursor {
-            start: (slot * capacity) as u32,
+            start: (slot * own) as u32,
             index: *length as u32 - 1,
             ..Cursor::default()
         };
@@ -57,15 +62,19 @@ pub(super) async fn check_decode(suite: &mut Suite) {
             &cache.on(device),
             heads,
             &Cursor::upload(device, &cursors),
+            shared,
             capacity,
         );
         let (queries, cache) = (queries.on(&suite.cpu), cache.on(&suite.cpu));
-        let expected = cursors.iter().enumerate().map(|(slot, cursor)| {
-            let keys = KeysAndValues { tensor: &cache, rows: cursor.start as usize..cursor.row() + 1, causal: false };
+        let expected = (0..lengths.len()).map(|slot| {
+            let sequence = select_rows(&suite.cpu, &cache, rows_of(slot).collect::<Vec<_>>().into_iter());
+            let keys = KeysAndValues { tensor: &sequence, rows: 0..lengths[slot], causal: false };
             definition(queries.clone().narrow(0, slot, 1), keys, heads)
         });
         let expected = Tensor::cat(expected.collect(), 0);
-        suite.compare(format!("decode attention over {lengths:?}, {heads:?}"), &actual, expected).await;
+        suite
+            .compare(format!("decode attention over {lengths:?} sharing {shared}, {heads:?}"), &actual, expected)
+            .await;
     }
 }
 

@@ -5,7 +5,8 @@
 use super::Suite;
 use super::data::{Data, norm};
 use crate::{
-    Cursor, Device, Heads, RotaryTable, Storage, embed, gather_rows, normalize, rotate_and_cache, select_rows,
+    Cursor, Device, Heads, RotaryTable, Storage, copy_rows, embed, gather_rows, normalize, penalize_repeats,
+    rotate_and_cache, select_rows,
 };
 
 pub(super) async fn check_norms(suite: &mut Suite) {
@@ -28,6 +29,8 @@ pub(super) async fn check_shared(suite: &mut Suite) {
     check_embedding(suite).await;
     if suite.device.is_gpu() {
         check_gather(suite).await;
+        check_copy(suite).await;
+        check_penalty(suite).await;
         check_wide_grid(suite).await;
         check_rotary(suite).await;
     }
@@ -58,6 +61,37 @@ async fn check_gather(suite: &mut Suite) {
         };
         let (actual, expected) = (run(&suite.device), run(&suite.cpu));
         suite.compare(format!("gather of rows of {width}"), &actual, expected).await;
+    }
+}
+
+async fn check_copy(suite: &mut Suite) {
+    for width in [1, 37, 132] {
+        let run = |device: &Device| {
+            let mut matrices = [1, 2].map(|seed| Data::random(seed, [9, width], 1.0).on(device));
+            copy_rows(device, &mut matrices, &[[0, 7], [1, 8], [1, 3], [5, 2]]);
+            let [_, second] = matrices;
+            second
+        };
+        let (actual, expected) = (run(&suite.device), run(&suite.cpu));
+        suite.compare(format!("copy of rows of {width}"), &actual, expected).await;
+    }
+}
+
+/// The second step must still lower the first one's tokens, and must see the cursors that were written between them.
+async fn check_penalty(suite: &mut Suite) {
+    for vocabulary in [2, 301] {
+        let run = |device: &Device| {
+            let cursors = |tokens: [u32; 3]| tokens.map(|token| Cursor { token, ..Cursor::default() });
+            let (logits, last) = (Data::random(1, [3, vocabulary], 4.0).on(device), vocabulary as u32 - 1);
+            let marks = (0..3 * vocabulary).map(|at| f32::from(at % 7 == 3)).collect();
+            let mut seen = device.floats(marks, [3, vocabulary]);
+            let mut current = Cursor::upload(device, &cursors([0, 1, last]));
+            penalize_repeats(device, &logits, 1.7, &current, &mut seen);
+            Cursor::write(device, &cursors([last, 1, 0]), &mut current);
+            penalize_repeats(device, &logits, 1.7, &current, &mut seen)
+        };
+        let (actual, expected) = (run(&suite.device), run(&suite.cpu));
+        suite.compare(format!("repetition penalty among {vocabulary} tokens"), &actual, expected).await;
     }
 }
 

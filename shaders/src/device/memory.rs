@@ -34,11 +34,7 @@ impl Device {
     pub fn floats<const D: usize>(&self, values: Vec<f32>, shape: [usize; D]) -> Tensor<D> {
         assert_eq!(values.len(), shape.iter().product::<usize>());
         match self.gpu {
-            Some(_) => Tensor::from_primitive::<CubeBackend>(self.wrap(
-                self.upload(bytemuck::cast_slice(&values)),
-                shape,
-                DType::F32,
-            )),
+            Some(_) => self.floats_in(self.upload(bytemuck::cast_slice(&values)), shape),
             None => Tensor::from_data(TensorData::new(values, shape), (&self.burn, DType::F32)),
         }
     }
@@ -69,11 +65,7 @@ impl Device {
     pub fn reserve(&self, shape: [usize; 2]) -> Result<Tensor<2>, DeviceError> {
         self.check_fits(shape)?;
         Ok(match &self.gpu {
-            Some(gpu) => Tensor::from_primitive::<CubeBackend>(self.wrap(
-                gpu.dedicated(shape[0] * shape[1] * 4),
-                shape,
-                DType::F32,
-            )),
+            Some(gpu) => self.floats_in(gpu.dedicated(shape[0] * shape[1] * 4), shape),
             None => self.empty(shape),
         })
     }
@@ -127,7 +119,7 @@ impl Device {
             Mode::Guard(guards) => guards.poisoned(gpu, bytes),
             _ => gpu.client().empty(bytes),
         };
-        Tensor::from_primitive::<CubeBackend>(self.wrap(handle, shape, DType::F32))
+        self.floats_in(handle, shape)
     }
 
     /// A matrix of words for [`Self::write_words`] to fill.
@@ -168,6 +160,10 @@ impl Device {
             Mode::Guard(guards) => guards.holding(self.gpu(), bytes),
             _ => self.gpu().client().create(Bytes::from_bytes_vec(bytes.to_vec())),
         }
+    }
+
+    fn floats_in<const D: usize>(&self, handle: Handle, shape: [usize; D]) -> Tensor<D> {
+        Tensor::from_primitive::<CubeBackend>(self.wrap(handle, shape, DType::F32))
     }
 
     fn words_in<const D: usize>(&self, handle: Handle, shape: [usize; D]) -> Tensor<D, Int> {

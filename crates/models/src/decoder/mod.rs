@@ -14,7 +14,7 @@ use ocellus_shaders::{
 use crate::ModelError;
 use crate::linear::Linear;
 use crate::weights::Weights;
-pub use cache::Cache;
+pub use cache::{Cache, CacheShape};
 pub(crate) use config::DecoderSettings;
 
 /// A language model from token ids to logits.
@@ -84,8 +84,12 @@ impl Decoder {
 
     /// The most tokens that a sequence may have: the model's limit, or what one of the device's buffers can cache.
     pub fn context(&self, device: &Device) -> usize {
-        let cached = device.max_buffer() / (2 * self.settings.heads.key_width() as u64 * 4);
-        cached.min(self.settings.context as u64) as usize
+        self.cache_limit(device).min(self.settings.context)
+    }
+
+    /// The most tokens that a cache can hold, over all its sequences.
+    pub fn cache_limit(&self, device: &Device) -> usize {
+        (device.max_buffer() / (2 * self.settings.heads.key_width() as u64 * 4)).min(u32::MAX.into()) as usize
     }
 
     /// How many token ids there are.
@@ -109,9 +113,9 @@ impl Decoder {
         self.layers.iter().map(layer).sum::<u64>() + self.head.bytes()
     }
 
-    /// An empty cache for `sequences` sequences of up to `capacity` tokens each.
-    pub fn cache(&self, device: &Device, sequences: usize, capacity: usize) -> Result<Cache, DeviceError> {
-        Cache::new(device, &self.settings, sequences, capacity)
+    /// An empty cache.
+    pub fn cache(&self, device: &Device, shape: CacheShape) -> Result<Cache, DeviceError> {
+        Cache::new(device, &self.settings, shape)
     }
 
     /// The embeddings of the cursors' tokens.
@@ -123,7 +127,7 @@ impl Decoder {
     /// their hidden states.
     pub fn prefill(&self, device: &Device, x: Tensor<2>, cursors: &[Cursor], cache: &mut Cache) -> Tensor<2> {
         let Cursor { start, index, .. } = cursors[cursors.len() - 1];
-        assert!(cursors.iter().all(|cursor| cache.holds(cursor)));
+        assert!(cursors.iter().all(|cursor| cache.takes_prefill(cursor)));
         let rows = start as usize..(start + index + 1) as usize;
         self.run_layers(device, x, &Cursor::upload(device, cursors), cache, |queries, tensor| {
             device.flush();
@@ -131,13 +135,13 @@ impl Decoder {
         })
     }
 
-    /// Runs one token of each sequence and returns its logits. It depends on nothing but the tensors, so it can be
-    /// recorded. The caller sees to it that the cache has room for every cursor.
+    /// Runs each cursor's token and returns its logits. Cursors may be of different sequences, or follow one another in
+    /// one. It depends on nothing but the tensors, so it can be recorded. The caller sees to it that the cache has room.
     pub fn step(&self, device: &Device, cursors: &Tensor<2, Int>, cache: &mut Cache) -> Tensor<2> {
-        let capacity = cache.capacity();
+        let CacheShape { shared, capacity, .. } = cache.shape();
         let hidden =
             self.run_layers(device, embed(device, &self.embedding, cursors), cursors, cache, |queries, cached| {
-                decode_attention(device, queries, cached, self.settings.heads, cursors, capacity)
+                decode_attention(device, queries, cached, self.settings.heads, cursors, shared, capacity)
             });
         self.logits(device, &hidden)
     }

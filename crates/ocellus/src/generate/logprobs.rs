@@ -3,25 +3,43 @@
 use crate::text::Tokenizer;
 use crate::{Alternative, TokenLogprob};
 
-pub fn describe(tokenizer: &Tokenizer, logits: &[f32], chosen: u32, top: usize) -> TokenLogprob {
-    let best = logits.iter().copied().fold(f32::MIN, f32::max);
-    let log_total = logits.iter().map(|logit| f64::from((logit - best).exp())).sum::<f64>().ln() as f32;
-    let alternative = |token_id: u32| {
-        let bytes = tokenizer.bytes(token_id);
-        Alternative {
-            token_id,
-            token: String::from_utf8_lossy(&bytes).into_owned(),
-            bytes,
-            logprob: logits[token_id as usize] - best - log_total,
-        }
-    };
+/// The log-softmax of one row of logits.
+pub struct Logprobs<'a> {
+    tokenizer: &'a Tokenizer,
+    pub values: Vec<f32>,
+    /// The likeliest tokens, best first.
+    top: Vec<u32>,
+}
 
-    let likelier = |a: &u32, b: &u32| logits[*b as usize].total_cmp(&logits[*a as usize]).then(a.cmp(b));
-    let mut ids: Vec<u32> = (0..logits.len() as u32).collect();
-    if top < ids.len() {
-        ids.select_nth_unstable_by(top, likelier);
-        ids.truncate(top);
+impl<'a> Logprobs<'a> {
+    pub fn new(tokenizer: &'a Tokenizer, logits: &[f32], top: usize) -> Self {
+        let best = logits.iter().copied().fold(f32::MIN, f32::max);
+        let log_total = logits.iter().map(|logit| f64::from((logit - best).exp())).sum::<f64>().ln() as f32;
+        let likelier = |a: &u32, b: &u32| logits[*b as usize].total_cmp(&logits[*a as usize]).then(a.cmp(b));
+        let ids = if top > 0 { (0..logits.len() as u32).collect() } else { Vec::new() };
+        Self {
+            tokenizer,
+            values: logits.iter().map(|logit| logit - best - log_total).collect(),
+            top: first_in_order(ids, top, likelier),
+        }
     }
-    ids.sort_unstable_by(likelier);
-    TokenLogprob { chosen: alternative(chosen), top: ids.into_iter().map(alternative).collect() }
+
+    pub fn describe(&self, chosen: u32) -> TokenLogprob {
+        let alternative = |token_id: u32| {
+            let bytes = self.tokenizer.bytes(token_id);
+            let token = String::from_utf8_lossy(&bytes).into_owned();
+            Alternative { token_id, token, bytes, logprob: self.values[token_id as usize] }
+        };
+        TokenLogprob { chosen: alternative(chosen), top: self.top.iter().copied().map(alternative).collect() }
+    }
+}
+
+/// The first `count` items in an order, without sorting the rest.
+pub fn first_in_order<T>(mut items: Vec<T>, count: usize, order: impl Fn(&T, &T) -> std::cmp::Ordering) -> Vec<T> {
+    if count < items.len() {
+        items.select_nth_unstable_by(count, &order);
+        items.truncate(count);
+    }
+    items.sort_unstable_by(order);
+    items
 }

@@ -18,7 +18,7 @@ use crate::{Answer, Error, Request};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Event {
-    /// Work before the first token is starting on its next part.
+    /// A stage has come this far.
     Progress {
         /// The kind of work.
         stage: Stage,
@@ -35,7 +35,7 @@ pub enum Event {
     Done(Box<Answer>),
 }
 
-/// The work before the first token.
+/// The kinds of work, in their order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -44,6 +44,8 @@ pub enum Stage {
     Encode,
     /// The prompt, counted in tokens.
     Prefill,
+    /// The answer, counted in tokens of the most that it may have. Each step reports, whether or not it adds text.
+    Decode,
 }
 
 /// The loop's end of the stream.
@@ -66,11 +68,11 @@ impl Events {
         !self.is_cancelled()
     }
 
-    /// Streams a piece and adds it to `text`.
-    pub async fn text(&self, text: &mut String, piece: String) {
-        if !piece.is_empty() {
-            text.push_str(&piece);
-            self.send(Event::Text(piece)).await;
+    /// Streams what `text` has beyond the bytes that have been `streamed`.
+    pub async fn text(&self, text: &str, streamed: &mut usize) {
+        if let Some(piece) = text.get(*streamed..).filter(|piece| !piece.is_empty()) {
+            *streamed = text.len();
+            self.send(Event::Text(piece.into())).await;
         }
     }
 
@@ -112,7 +114,7 @@ impl Generation {
         }
     }
 
-    /// Ends the answer at the next token, tile or part of the prompt. The stream still ends with what there is.
+    /// Ends the answer at the next step, tile or part of the prompt. The stream still ends with what there is.
     pub fn cancel(&self) {
         self.events.cancelled.store(true, Ordering::Relaxed);
     }

@@ -4,16 +4,23 @@ use super::Tokenizer;
 use crate::Error;
 
 /// A token's text depends on its neighbours, so new tokens are decoded after the last piece's, whose text is then cut off.
+#[derive(Clone)]
 pub struct Detokenizer<'a> {
     tokenizer: &'a Tokenizer,
     window: Vec<u32>,
     /// How many of the window's tokens have been given out.
     given: usize,
+    verbatim: bool,
 }
 
 impl<'a> Detokenizer<'a> {
     pub fn new(tokenizer: &'a Tokenizer) -> Self {
-        Self { tokenizer, window: Vec::new(), given: 0 }
+        Self { tokenizer, window: Vec::new(), given: 0, verbatim: false }
+    }
+
+    /// Gives the tokens' bytes as they are, where a tokenizer's decoder might drop the first space.
+    pub fn verbatim(tokenizer: &'a Tokenizer) -> Self {
+        Self { verbatim: true, ..Self::new(tokenizer) }
     }
 
     /// Returns the text that is now certain, which may be none.
@@ -23,7 +30,7 @@ impl<'a> Detokenizer<'a> {
         }
         self.window.push(id);
         // A run of fallback bytes is decoded as a whole, and one bad byte spoils all of it.
-        if self.tokenizer.fallback_byte(id).is_some() {
+        if !self.verbatim && self.tokenizer.fallback_byte(id).is_some() {
             return Ok(String::new());
         }
         let piece = self.pending()?;
@@ -37,6 +44,10 @@ impl<'a> Detokenizer<'a> {
 
     /// The text that has not been given out, as it stands.
     pub fn pending(&self) -> Result<String, Error> {
+        if self.verbatim {
+            let bytes: Vec<u8> = self.window[self.given..].iter().flat_map(|&id| self.tokenizer.bytes(id)).collect();
+            return Ok(String::from_utf8_lossy(&bytes).into_owned());
+        }
         let (before, all) = (self.tokenizer.decode(&self.window[..self.given])?, self.tokenizer.decode(&self.window)?);
         Ok(all.chars().skip(before.chars().count()).collect())
     }

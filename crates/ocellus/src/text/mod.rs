@@ -5,8 +5,10 @@ mod shield;
 mod template;
 mod tojson;
 mod tokenizer;
+mod transcript;
 
 pub use detokenizer::Detokenizer;
 pub use shield::Shield;
 pub use template::ChatTemplate;
 pub use tokenizer::Tokenizer;
+pub use transcript::{StopWords, Transcript};

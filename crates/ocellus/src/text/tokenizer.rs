@@ -86,6 +86,12 @@ impl Tokenizer {
         })
     }
 
+    /// Tokenises a user's text on its own.
+    pub fn encode_text(&self, text: &str) -> Result<Vec<u32>, Error> {
+        let shield = Shield::new(self.control_tokens(), [text].into_iter())?;
+        self.encode(&shield.cover(text), &shield, false)
+    }
+
     /// A normaliser can make a control token out of other characters, such as full-width ones. No template spells one so.
     fn refuse_lookalikes(&self, prompt: &str, pieces: &PreTokenizedString, shield: &Shield) -> Result<(), Error> {
         let added = self.inner.get_added_vocabulary().get_added_tokens_decoder();

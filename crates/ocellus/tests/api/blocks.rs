@@ -1,11 +1,11 @@
 //! What single answers cannot show: the tower's own output, and steps of several sequences.
 
-use ocellus::{Image, block_on};
+use ocellus::block_on;
 use ocellus_checkpoint::{Checkpoint, FolderSource};
-use ocellus_models::{Family, ImageOptions, Network, Parts};
+use ocellus_models::{CacheShape, Family, ImageOptions, Network, Parts};
 use ocellus_shaders::{Cursor, Device, Recording, Sampling, choose_tokens};
 
-use crate::{DEVICES, TINY_LLAMA, in_repository, list, recorded, text_cases};
+use crate::{DEVICES, TINY_LLAMA, in_repository, list, read_image, recorded, text_cases};
 
 fn network(folder: &str, device: &Device) -> Network {
     let checkpoint = Checkpoint::new(Box::new(FolderSource::new(in_repository(folder))));
@@ -18,7 +18,7 @@ fn network(folder: &str, device: &Device) -> Network {
 fn the_tower_equals_the_reference() {
     let recorded = recorded("tower");
     let expected = list::<Vec<f32>>(&recorded["features"]).concat();
-    let image = Image::decode(&std::fs::read(in_repository(recorded["image"].as_str().unwrap())).unwrap()).unwrap();
+    let image = read_image(&recorded["image"]);
     for choice in DEVICES {
         let device = block_on(Device::open(choice)).unwrap();
         let vision = network(recorded["model"].as_str().unwrap(), &device).vision.unwrap();
@@ -49,7 +49,7 @@ fn sequences_of_different_lengths_decode_in_one_step() {
         let sequences: Vec<_> = sequences.iter().cycle().take(count).collect();
         let at = |start, index: usize, token| Cursor { token, position: [index as u32; 3], start, index: index as u32 };
 
-        let mut cache = decoder.cache(&device, count, longest).unwrap();
+        let mut cache = decoder.cache(&device, CacheShape { sequences: count, shared: 0, capacity: longest }).unwrap();
         for (slot, (prompt, _)) in sequences.iter().enumerate() {
             let cursors: Vec<Cursor> =
                 (0..prompt.len() - 1).map(|index| at(cache.start(slot), index, prompt[index])).collect();

@@ -45,6 +45,10 @@ impl Vision for Idefics3 {
         self.tiling.prepare(image, options)
     }
 
+    fn tokens(&self, _: &Image) -> usize {
+        self.tiling.tokens
+    }
+
     fn encode(&self, device: &Device, tile: &Image) -> Tensor<2> {
         self.tower.encode(device, tile)
     }

@@ -28,7 +28,8 @@ pub struct Tiling {
 
 impl Tiling {
     pub fn prepare(&self, image: &Image, options: ImageOptions) -> Result<PreparedImage, ModelError> {
-        let (mut longest_edge, mut splitting) = (self.longest_edge, options.splitting.unwrap_or(self.splitting));
+        let mut longest_edge = self.edge_within_pixel_limits(image, options);
+        let mut splitting = options.splitting.unwrap_or(self.splitting);
         if let Some(given) = options.max_tokens {
             // The largest square grid that fits with the overview; only the longer edge can be set.
             let tiles =
@@ -64,6 +65,16 @@ impl Tiling {
         tiles.push(image.resize(self.side, self.side, self.filter));
         prompt += &format!("{FENCE}{OVERVIEW}{embeddings}{FENCE}");
         Ok(PreparedImage { prompt, tiles })
+    }
+
+    /// The checkpoint's longer edge, moved as far as the limits on the area need.
+    fn edge_within_pixel_limits(&self, image: &Image, options: ImageOptions) -> Option<usize> {
+        let (long, short) = (image.width().max(image.height()), image.width().min(image.height()));
+        let edge_for = |pixels: usize| (pixels as f64 * long as f64 / short as f64).sqrt().clamp(1.0, MAX_EDGE as f64);
+        let least = options.min_pixels.map_or(0, |pixels| edge_for(pixels).ceil() as usize);
+        let most = options.max_pixels.map_or(usize::MAX, |pixels| edge_for(pixels) as usize);
+        let own = self.longest_edge.unwrap_or(long);
+        Some(own.max(least).min(most)).filter(|&edge| edge != own).or(self.longest_edge)
     }
 
     /// Resizes so that the longer edge is `edge` and the shorter is in proportion and then `round`ed, within `limit`.

@@ -1,0 +1,78 @@
+//! Reading the files that a command names.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use ocellus::{Config, Image};
+
+use crate::failure::Failure;
+
+/// Far above any config or schema, and far below a checkpoint that is named by mistake.
+const MAX_TEXT_BYTES: u64 = 16 << 20;
+
+pub fn unreadable(what: &str, path: &Path, cause: impl Display) -> Failure {
+    Failure::Other(format!("cannot read the {what} {}: {cause}", path.display()))
+}
+
+pub fn read_image(what: &str, path: &Path) -> Result<Image, Failure> {
+    let bytes = std::fs::read(path).map_err(|error| unreadable(what, path, format!("{error}; check the path")))?;
+    Image::decode(&bytes).map_err(|error| unreadable(what, path, error))
+}
+
+pub fn read_text(what: &str, path: &Path) -> Result<String, Failure> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| unreadable(what, path, format!("{error}; check the path")))?;
+    if bytes.len() as u64 > MAX_TEXT_BYTES {
+        return Err(unreadable(what, path, format!("it is larger than {} MiB; check the path", MAX_TEXT_BYTES >> 20)));
+    }
+    let text = String::from_utf8(bytes).map_err(|_| unreadable(what, path, "it is not UTF-8 text; save it as that"))?;
+    Ok(text.trim_start_matches('\u{feff}').into())
+}
+
+/// A config, and the folder that its relative paths may start from.
+pub struct ConfigFile {
+    pub config: Config,
+    folder: PathBuf,
+}
+
+impl ConfigFile {
+    pub fn read(path: &Path) -> Result<Self, Failure> {
+        let config = Config::parse(&read_text("config", path)?)
+            .map_err(|error| Failure::Other(format!("{}: {error}", path.display())))?;
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        Ok(Self { config, folder: folder.into() })
+    }
+
+    pub fn images(&self) -> Result<Vec<Image>, Failure> {
+        self.config.images.iter().map(|path| read_image("config's image", &self.locate(path))).collect()
+    }
+
+    /// The folder or hub id that it names, if any.
+    pub fn model(&self) -> Result<Option<String>, Failure> {
+        let Some(named) = &self.config.model else { return Ok(None) };
+        let folder = if named == "." { self.folder.clone() } else { self.locate(named) };
+        if named == "." && !folder.join("config.json").is_file() {
+            let release = self.config.release.as_deref().unwrap_or("the one that it was exported from");
+            return Err(Failure::Other(format!(
+                "the config describes ONNX graphs, and Ocellus runs safetensors; name that release with --model: {release}"
+            )));
+        }
+        match folder.is_dir() {
+            true => Ok(Some(folder.display().to_string())),
+            false if ocellus::is_hub_id(named) => Ok(Some(named.clone())),
+            false => Err(Failure::Other(format!(
+                "the config names the model folder {named:?}, which does not exist; name the model with --model"
+            ))),
+        }
+    }
+
+    /// Their runtimes take paths from the working folder. Where nothing is there, the file's own folder is tried.
+    fn locate(&self, path: &str) -> PathBuf {
+        let beside = self.folder.join(path);
+        if !Path::new(path).exists() && beside.exists() { beside } else { path.into() }
+    }
+}

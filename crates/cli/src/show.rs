@@ -1,0 +1,70 @@
+//! Showing a generation: the answer on standard output, and all else on standard error.
+
+use ocellus::{Answer, Event, FinishReason, Generation, Stage, TokenLogprob};
+
+use crate::failure::Failure;
+use crate::progress::Progress;
+use crate::terminal;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Output {
+    Stream,
+    Whole,
+    Json,
+}
+
+/// `started` is called once the request is accepted.
+pub async fn follow(mut generation: Generation, output: Output, started: impl FnOnce()) -> Result<(), Failure> {
+    let (progress, mut started, mut printing) = (Progress::default(), Some(started), false);
+    while let Some(event) = generation.next_event().await? {
+        if let Some(started) = started.take() {
+            started();
+        }
+        match event {
+            // A bar would overwrite the line that the text is on.
+            Event::Progress { stage: Stage::Decode, .. } if printing => {}
+            Event::Progress { stage, done, total } => progress.working(stage, done, total),
+            Event::Note(note) => terminal::note(&format!("note: {note}")),
+            Event::Text(piece) if output == Output::Stream => {
+                progress.clear();
+                printing = true;
+                terminal::print(&piece)?;
+            }
+            Event::Done(answer) => {
+                progress.clear();
+                conclude(&answer, output)?;
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn conclude(answer: &Answer, output: Output) -> Result<(), Failure> {
+    match output {
+        Output::Json => return Ok(terminal::print_json(answer)?),
+        Output::Whole => terminal::print(&format!("{}\n", answer.text))?,
+        Output::Stream => terminal::print("\n")?,
+    }
+    remark(answer.logprobs.as_deref(), answer.finish_reason, answer.token_ids.len());
+    for other in answer.sequences.iter().flatten().skip(1) {
+        terminal::print(&format!("---\n{}\n", other.text))?;
+        remark(other.logprobs.as_deref(), other.finish_reason, other.token_ids.len());
+    }
+    Ok(())
+}
+
+/// Standard output holds only the text, so log probabilities go with the notes.
+fn remark(logprobs: Option<&[TokenLogprob]>, reason: FinishReason, tokens: usize) {
+    for TokenLogprob { chosen, top, .. } in logprobs.unwrap_or_default() {
+        let top: Vec<String> = top.iter().map(|each| format!("{:?} {:.3}", each.token, each.logprob)).collect();
+        let line = format!("{:>9.4}  {:<20}  {}", chosen.logprob, format!("{:?}", chosen.token), top.join(", "));
+        terminal::note(line.trim_end());
+    }
+    let limit = match reason {
+        FinishReason::Length => "--max-new-tokens or the model's own limit",
+        FinishReason::Time => "--max-time",
+        _ => return,
+    };
+    terminal::note(&format!("note: the answer was cut off after token {tokens}, by {limit}"));
+}

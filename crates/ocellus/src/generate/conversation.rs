@@ -1,0 +1,90 @@
+//! A cache and what is in it. A model keeps its last one, so that a follow-up runs only what is new.
+
+use std::sync::Arc;
+
+use burn::tensor::Tensor;
+use ocellus_models::{Cache, CacheShape, Decoder};
+use ocellus_shaders::{Cursor, Device, gather_rows, select_rows};
+
+use super::batch::Input;
+use crate::Error;
+use crate::prompt::{Prompt, Tile};
+
+pub struct Conversation {
+    pub cache: Cache,
+    /// The tokens of the cache's first sequence.
+    pub token_ids: Vec<u32>,
+    /// What stands for the placeholders among them, and perhaps for later ones.
+    tiles: Arc<[Tile]>,
+    /// The last prompt's length and final logits. With them, asking it again repeats the answer bit for bit.
+    prompt_end: Option<(usize, Tensor<2>)>,
+}
+
+/// A tile's places in the prompt, and its embeddings.
+pub type Encoded<'a> = (&'a [usize], Tensor<2>);
+
+impl Conversation {
+    /// Starts on `prompt`, with as much of it as `earlier` has run.
+    pub fn resume(
+        earlier: Option<Self>,
+        device: &Device,
+        decoder: &Decoder,
+        prompt: &Prompt,
+        shape: CacheShape,
+    ) -> Result<Self, Error> {
+        let tiles = prompt.tiles.clone();
+        let Some(mut earlier) = earlier else {
+            return Ok(Self { cache: decoder.cache(device, shape)?, token_ids: Vec::new(), tiles, prompt_end: None });
+        };
+        let (shared, length) = (earlier.shared_with(prompt), prompt.token_ids.len());
+        earlier.prompt_end.take_if(|(end, _)| *end != length || shared < length);
+        let kept = if earlier.prompt_end.is_some() { length } else { shared.min(length - 1) };
+        earlier.cache.reshape(device, shape, kept)?;
+        earlier.token_ids.truncate(kept);
+        Ok(Self { tiles, ..earlier })
+    }
+
+    /// Every picture has the same placeholders, so the shared part also ends at the first tile with other pixels.
+    fn shared_with(&self, prompt: &Prompt) -> usize {
+        let tokens = self.token_ids.iter().zip(&prompt.token_ids).take_while(|(old, new)| old == new).count();
+        let same_tiles = self.tiles.iter().zip(&*prompt.tiles).take_while(|(old, new)| old == new).count();
+        let other_tiles = [&self.tiles, &prompt.tiles].map(|tiles| tiles.get(same_tiles)?.places.first().copied());
+        other_tiles.into_iter().flatten().fold(tokens, usize::min)
+    }
+
+    /// The tiles that are not wholly in the cache.
+    pub fn missing_tiles<'a>(&self, prompt: &'a Prompt) -> &'a [Tile] {
+        let cached = |tile: &Tile| tile.places.iter().all(|&place| place < self.token_ids.len());
+        &prompt.tiles[prompt.tiles.partition_point(cached)..]
+    }
+
+    /// The logits of the prompt's last token, once it has been queued.
+    pub fn logits(&self) -> Option<Tensor<2>> {
+        self.prompt_end.as_ref().map(|(_, logits)| logits.clone())
+    }
+
+    /// Queues the next part of the prompt.
+    pub fn prefill_chunk(&mut self, device: &Device, decoder: &Decoder, prompt: &Prompt, media: &[Encoded]) {
+        // Equal chunks, since a short last one would cost nearly as much as a full one.
+        let (first, left) = (self.token_ids.len(), prompt.token_ids.len() - self.token_ids.len());
+        let count = left.div_ceil(left.div_ceil(decoder.prefill_chunk(device)));
+        let chunk = first..first + count;
+        let cursor = |index| Input { sequence: 0, index, token: prompt.token_ids[index] }.cursor(&self.cache);
+        let cursors: Vec<Cursor> = chunk.clone().map(cursor).collect();
+
+        let mut x = decoder.embed(device, &cursors);
+        for (places, embeddings) in media {
+            let rows: Vec<(usize, usize)> =
+                places.iter().copied().enumerate().filter(|(_, place)| chunk.contains(place)).collect();
+            for run in rows.chunk_by(|(_, place), (_, next)| place + 1 == *next) {
+                gather_rows(device, embeddings, run.iter().map(|(row, _)| *row), &mut x, run[0].1 - first);
+            }
+        }
+        let hidden = decoder.prefill(device, x, &cursors, &mut self.cache);
+        self.token_ids.extend(&prompt.token_ids[chunk]);
+        if count == left {
+            let logits = decoder.logits(device, &select_rows(device, &hidden, count - 1..count));
+            self.prompt_end = Some((self.token_ids.len(), logits));
+        }
+    }
+}
