@@ -77,7 +77,7 @@ export interface GenerateOptions {
 export interface GenerateRequest {
   messages: Message[];
   options: GenerateOptions;
-  /** The parsed JSON of another runtime's config. Its model, prompt and image paths are for the command only. */
+  /** The parsed JSON of another runtime's config. Its model, prompts and images are for the command only. */
   config?: Record<string, unknown>;
 }
 

@@ -14,6 +14,8 @@ pub enum Failure {
     Other(String),
     /// Whoever read standard output has gone, as `head` does.
     ReaderLeft,
+    /// Ctrl-C cut the answer short.
+    Interrupted,
 }
 
 impl Failure {
@@ -22,6 +24,8 @@ impl Failure {
             Self::Usage(message) => (message, 2),
             Self::Other(message) => (message, 1),
             Self::ReaderLeft => return ExitCode::SUCCESS,
+            // What a shell reports for a program that this signal ended.
+            Self::Interrupted => return ExitCode::from(130),
         };
         terminal::note(&format!("error: {message}"));
         ExitCode::from(status)

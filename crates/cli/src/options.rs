@@ -81,8 +81,7 @@ fn flags_of(field: &OptionField) -> Vec<Arg> {
     match field.form {
         OptionForm::Switch => {
             let off = named(&negated(field.name)).action(ArgAction::SetTrue).overrides_with(field.name);
-            let off = off.help_heading(field.group).help("The opposite").hide(field.name == "logprobs");
-            vec![flag.action(ArgAction::SetTrue), off]
+            vec![flag.action(ArgAction::SetTrue), off.help_heading(field.group).help("The opposite")]
         }
         OptionForm::Value(words) if words.starts_with("true|") => {
             vec![flag.value_name(words).num_args(0..=1).default_missing_value("true")]

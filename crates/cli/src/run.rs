@@ -48,10 +48,11 @@ pub async fn run(mut arguments: Arguments) -> Result<(), Failure> {
     if let Some(file) = &file {
         arguments.model.fall_back_to(|| file.model())?;
     }
+    let streams = file.as_ref().and_then(|file| file.config.stream).unwrap_or(std::io::stdout().is_terminal());
     let request = request(&arguments, file)?;
     let output = match arguments {
         Arguments { json: true, .. } => Output::Json,
-        Arguments { no_stream: false, stream, .. } if stream || std::io::stdout().is_terminal() => Output::Stream,
+        Arguments { no_stream: false, stream, .. } if stream || streams => Output::Stream,
         _ => Output::Whole,
     };
     let model = arguments.model.load().await?;
@@ -60,7 +61,8 @@ pub async fn run(mut arguments: Arguments) -> Result<(), Failure> {
 
 /// Built before the model loads, so that a bad file or value is refused at once.
 fn request(arguments: &Arguments, file: Option<ConfigFile>) -> Result<Request, Failure> {
-    let mut request = Request::new(arguments.system.as_ref().map(|text| Message::system().text(text)));
+    let system = arguments.system.as_ref().or(file.as_ref().and_then(|file| file.config.system.as_ref()));
+    let mut request = Request::new(system.map(|text| Message::system().text(text)));
     request.options = arguments.options.options()?;
     request.config = file.as_ref().map(|file| file.config.clone());
     request.validate()?;

@@ -1,6 +1,11 @@
 //! Showing a generation: the answer on standard output, and all else on standard error.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use ocellus::{Answer, Event, FinishReason, Generation, Stage, TokenLogprob};
+use signal_hook::consts::SIGINT;
+use signal_hook::flag;
 
 use crate::failure::Failure;
 use crate::progress::Progress;
@@ -16,7 +21,11 @@ pub enum Output {
 /// `started` is called once the request is accepted.
 pub async fn follow(mut generation: Generation, output: Output, started: impl FnOnce()) -> Result<(), Failure> {
     let (progress, mut started, mut printing) = (Progress::default(), Some(started), false);
+    let interrupted = watch_for_interrupts();
     while let Some(event) = generation.next_event().await? {
+        if interrupted.load(Ordering::Relaxed) {
+            generation.cancel();
+        }
         if let Some(started) = started.take() {
             started();
         }
@@ -37,7 +46,16 @@ pub async fn follow(mut generation: Generation, output: Output, started: impl Fn
             _ => {}
         }
     }
-    Ok(())
+    if interrupted.load(Ordering::Relaxed) { Err(Failure::Interrupted) } else { Ok(()) }
+}
+
+/// The first Ctrl-C sets the flag, so that the answer so far is printed. The second ends the program at once, as the
+/// first does where no handler can be installed.
+fn watch_for_interrupts() -> Arc<AtomicBool> {
+    let interrupted = Arc::new(AtomicBool::new(false));
+    let _ = flag::register_conditional_default(SIGINT, interrupted.clone())
+        .and_then(|_| flag::register(SIGINT, interrupted.clone()));
+    interrupted
 }
 
 fn conclude(answer: &Answer, output: Output) -> Result<(), Failure> {

@@ -38,7 +38,7 @@ impl Request {
         Error::check_option(
             "top_logprobs",
             options.top_logprobs,
-            |_| options.logprobs,
+            |_| options.logprobs == Some(true),
             "given together with logprobs",
         )?;
         let within = |least| options.max_pixels.is_none_or(|most| least <= most);

@@ -10,6 +10,8 @@ pub enum Fact {
     Text(&'static [&'static str]),
     Vision(&'static [&'static str]),
     Untied,
+    Norm,
+    Positions,
     HeadWidth,
     VisionMlpWidth,
 }
@@ -52,6 +54,8 @@ pub fn bare_type(name: &str) -> String {
 }
 
 impl Fact {
+    pub const MROPE_SECTION: Self = Self::Text(&["rope_parameters.mrope_section", "rope_scaling.mrope_section"]);
+
     fn in_config(self, config: &Value) -> Option<Value> {
         let number = |fact: Self| fact.in_config(config)?.as_f64();
         match self {
@@ -61,6 +65,10 @@ impl Fact {
             }
             Self::Vision(keys) => keys.iter().find_map(|key| at(&config["vision_config"], key)).cloned(),
             Self::Untied => Some(json!(!Self::Text(&["tie_word_embeddings"]).in_config(config)?.as_bool()?)),
+            Self::Norm => number(Self::Text(&["rms_norm_eps"])).map(|_| json!("RMSNorm")),
+            Self::Positions => {
+                Some(json!(if Self::MROPE_SECTION.in_config(config).is_some() { "mrope" } else { "rope" }))
+            }
             Self::HeadWidth => Self::Text(&["head_dim"]).in_config(config).or_else(|| {
                 let width = number(Self::Text(&["hidden_size"]))? / number(Self::Text(&["num_attention_heads"]))?;
                 Some(json!(width as u64))

@@ -8,9 +8,9 @@ use crate::Error;
 
 /// Sections that are read below, or that only place the model on Ascend hardware.
 const SECTIONS: &str = "pipeline_class img_context_token_id image_encoder text_decoder text_encoder video_encoder \
-    tokenizer generation_config image_path prompts dtype device patch";
+    tokenizer generation_config image_path prompts patch";
 
-const CLAIMS: [(&str, Fact); 30] = [
+const CLAIMS: [(&str, Fact); 35] = [
     ("pipeline_class", Fact::ModelType),
     ("img_context_token_id", Fact::Text(&["image_token_id"])),
     ("generation_config.image_token_id", Fact::Text(&["image_token_id"])),
@@ -24,11 +24,14 @@ const CLAIMS: [(&str, Fact); 30] = [
     ("text_decoder.max_position_embeddings", Fact::Text(&["max_position_embeddings"])),
     ("text_decoder.vocab_size", Fact::Text(&["vocab_size"])),
     ("text_decoder.rope_theta", Fact::Text(&["rope_parameters.rope_theta", "rope_theta"])),
-    ("text_decoder.mrope_section", Fact::Text(&["rope_parameters.mrope_section", "rope_scaling.mrope_section"])),
+    ("text_decoder.mrope_section", Fact::MROPE_SECTION),
     ("text_decoder.layernorm_epsilon", Fact::Text(&["rms_norm_eps"])),
     ("text_decoder.activation_func", Fact::Text(&["hidden_act", "hidden_activation"])),
     ("text_decoder.add_qkv_bias", Fact::Text(&["attention_bias"])),
     ("text_decoder.add_bias_linear", Fact::Text(&["mlp_bias"])),
+    ("text_decoder.is_encoder_decoder", Fact::Text(&["is_encoder_decoder"])),
+    ("text_decoder.normalization", Fact::Norm),
+    ("text_decoder.position_embedding_type", Fact::Positions),
     ("text_decoder.untie_embeddings_and_output_weights", Fact::Untied),
     ("image_encoder.vision_encoder.num_layers", Fact::Vision(&["depth", "num_hidden_layers"])),
     ("image_encoder.vision_encoder.hidden_size", Fact::Vision(&["embed_dim", "hidden_size"])),
@@ -36,6 +39,8 @@ const CLAIMS: [(&str, Fact); 30] = [
     ("image_encoder.vision_encoder.llm_hidden_size", Fact::Text(&["hidden_size"])),
     ("image_encoder.vision_encoder.num_attention_heads", Fact::Vision(&["num_heads", "num_attention_heads"])),
     ("image_encoder.vision_encoder.in_channels", Fact::Vision(&["in_chans", "in_channels", "num_channels"])),
+    ("image_encoder.vision_encoder.activation_func", Fact::Vision(&["hidden_act"])),
+    ("image_encoder.vision_encoder.layernorm_epsilon", Fact::Vision(&["layer_norm_eps"])),
     ("image_encoder.vision_encoder.patch_size", Fact::Vision(&["patch_size"])),
     ("image_encoder.vision_encoder.spatial_merge_size", Fact::Vision(&["spatial_merge_size"])),
     ("image_encoder.vision_encoder.temporal_patch_size", Fact::Vision(&["temporal_patch_size"])),
@@ -60,7 +65,7 @@ pub fn read(file: &Map<String, Value>) -> Result<Config, Error> {
         model: text("tokenizer.from_pretrained", &json["tokenizer"]["from_pretrained"])?,
         prompt: text("prompts", &json["prompts"])?,
         images: texts("image_path", &json["image_path"])?,
-        release: None,
         claims: Claim::all(&json, &CLAIMS),
+        ..Config::default()
     })
 }

@@ -11,6 +11,13 @@ use crate::{Error, Options};
 use architecture::Claim;
 pub(crate) use architecture::bare_type;
 
+/// Where and how another runtime runs or trains the model. A name that ends in `_` stands for all that begin so.
+const PLACEMENT_AND_TRAINING: &str = "attn_impl attn_implementation bf16 device device_map dtype fp16 infer_backend \
+    max_batch_size max_memory model_type result_path torch_dtype use_hf \
+    ddp_ lmdeploy_ sglang_ vllm_ \
+    adam_ dataset deepspeed eval_ freeze_ gradient_ learning_rate logging_ lora_ lr_ num_train_epochs output_dir \
+    per_device_ save_ train_type tuner_type warmup_ weight_decay";
+
 /// What a transformers `generation_config.json`, an ms-swift, MindSpeed-MM or onnxruntime-genai config asks for. In a
 /// [`Request`](crate::Request), its options come after the request's own and before the checkpoint's.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +27,10 @@ pub struct Config {
     pub options: Options,
     /// The model that it names: a folder, or a hub id. `.` is the file's own folder.
     pub model: Option<String>,
+    /// The system prompt that it gives.
+    pub system: Option<String>,
+    /// Whether it asks for the answer as it comes.
+    pub stream: Option<bool>,
     /// The question that it asks.
     pub prompt: Option<String>,
     /// The paths of the images that it shows.
@@ -60,28 +71,34 @@ impl Config {
         architecture::differences(&self.claims, checkpoint_config)
     }
 
-    /// transformers' generation config, or ms-swift's arguments, which name the model too.
+    /// transformers' generation config, or ms-swift's arguments, which can name the model too.
     fn flat(file: &Map<String, Value>) -> Result<Self, Error> {
         let mut settings = file.clone();
-        let model = text("model", &settings.remove("model").unwrap_or_default())?;
-        Ok(Self { options: settings_of(&settings)?, model, ..Self::default() })
+        let mut take = |name| settings.remove(name).unwrap_or_default();
+        let (model, system) = (text("model", &take("model"))?, text("system", &take("system"))?);
+        let stream = serde_json::from_value(take("stream"))
+            .map_err(|_| Error::InvalidConfig("stream must be true or false".into()))?;
+        Ok(Self { options: settings_of(&settings)?, model, system, stream, ..Self::default() })
     }
 }
 
 /// Files spell "no cut" and "no seed" as -1.
-pub(crate) fn as_meant<'a>(name: &str, value: &'a Value) -> std::borrow::Cow<'a, Value> {
-    use std::borrow::Cow;
+pub(crate) fn as_meant(name: &str, value: &Value) -> Value {
     match name {
-        "top_k" if *value == -1 => Cow::Owned(0.into()),
-        "seed" | "random_seed" if *value == -1 => Cow::Owned(Value::Null),
-        _ => Cow::Borrowed(value),
+        "top_k" if *value == -1 => 0.into(),
+        "seed" | "random_seed" if *value == -1 => Value::Null,
+        _ => value.clone(),
     }
 }
 
 fn settings_of(settings: &Map<String, Value>) -> Result<Options, Error> {
-    Options::from_json(
-        &settings.iter().map(|(name, value)| (name.clone(), as_meant(name, value).into_owned())).collect(),
-    )
+    let is_setting = |name: &str| {
+        !PLACEMENT_AND_TRAINING
+            .split(' ')
+            .any(|known| name == known || (known.ends_with('_') && name.starts_with(known)))
+    };
+    let settings = settings.iter().filter(|(name, _)| is_setting(name));
+    Options::from_json(&settings.map(|(name, value)| (name.clone(), as_meant(name, value))).collect())
 }
 
 fn object<'a>(name: &str, value: &'a Value) -> Result<&'a Map<String, Value>, Error> {

@@ -37,8 +37,6 @@ macro_rules! options {
         #[derive(Clone, Debug, Default)]
         pub struct Options {
             $($(#[doc = $help] pub $name: Option<$type>,)*)*
-            /// Report each token's log probability
-            pub logprobs: bool,
             /// Settings that Ocellus lacks. They are kept so that a neutral value can override an inherited one.
             lacking: std::collections::BTreeMap<&'static str, Value>,
         }
@@ -47,7 +45,6 @@ macro_rules! options {
             /// Every option.
             pub const FIELDS: &[OptionField] = &[
                 $($(OptionField { name: stringify!($name), group: $group, help: $help.trim_ascii(), form: $range.form },)*)*
-                LOGPROBS,
             ];
 
             /// Returns whether there is such a field.
@@ -68,7 +65,6 @@ macro_rules! options {
                 $($(if self.$name.is_none() {
                     self.$name.clone_from(&lower.$name);
                 })*)*
-                self.logprobs |= lower.logprobs;
                 for (name, value) in &lower.lacking {
                     self.lacking.entry(name).or_insert_with(|| value.clone());
                 }

@@ -4,6 +4,8 @@ mod declare;
 mod foreign;
 mod ranges;
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
@@ -121,6 +123,8 @@ options! {
         max_pixels: usize = POSITIVE_COUNT;
     }
     "Log probabilities" {
+        /// Report each token's log probability
+        logprobs: bool = SWITCH;
         /// With logprobs, also report this many of the likeliest tokens at each step
         top_logprobs: usize = TOP_LOGPROBS;
     }
@@ -156,7 +160,18 @@ impl Options {
     /// Reads an object of settings, each as [`Self::set`] does.
     pub fn from_json(settings: &Map<String, Value>) -> Result<Self, Error> {
         let mut options = Self::default();
-        settings.iter().try_for_each(|(name, value)| options.set(name, value))?;
+        let mut given = HashMap::new();
+        for (name, value) in settings.iter().filter(|(_, value)| !value.is_null()) {
+            options.set(name, value)?;
+            let own = foreign::own_name(name);
+            if let Some((other, _)) =
+                given.insert(own, (name, value)).filter(|(_, old)| *old != value && own != "stop_words")
+            {
+                return Err(Error::InvalidRequest(format!(
+                    "{other} and {name} are one setting, and differ; keep one of them"
+                )));
+            }
+        }
         Ok(options)
     }
 
@@ -168,9 +183,7 @@ impl Options {
             return Ok(());
         }
         let mut given = Self::default();
-        if name == LOGPROBS.name {
-            self.logprobs = SWITCH.read(LOGPROBS.name, value)?;
-        } else if let Some(lacking) = foreign::lacking(name) {
+        if let Some(lacking) = foreign::lacking(name) {
             self.lacking.insert(lacking, value.clone());
         } else if !given.set_declared(name, value)? {
             return Err(Error::UnknownOption(name.into()));
@@ -207,13 +220,6 @@ impl Options {
         merged
     }
 }
-
-const LOGPROBS: OptionField = OptionField {
-    name: "logprobs",
-    group: "Log probabilities",
-    help: "Report each token's log probability",
-    form: OptionForm::Switch,
-};
 
 impl<'de> Deserialize<'de> for Options {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

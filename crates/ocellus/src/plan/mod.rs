@@ -154,7 +154,7 @@ impl Plan {
                 words: options.stop_words.unwrap_or_default(),
                 dropped: options.drop_stop_word.unwrap_or(false),
             },
-            logprobs: options.logprobs.then(|| options.top_logprobs.unwrap_or(0)),
+            logprobs: (options.logprobs == Some(true)).then(|| options.top_logprobs.unwrap_or(0)),
             notes,
         };
         plan.notes.extend(notes::idle_settings(&plan, layers, limits.prompt));

@@ -1,17 +1,21 @@
-//! Structured output. Only this file knows llguidance.
+//! Structured output. Only this module knows llguidance.
+
+mod regex;
+mod schema;
 
 use std::sync::Arc;
 
-use llguidance::api::TopLevelGrammar;
+use llguidance::api::{GrammarInit, ParserLimits, TopLevelGrammar};
 use llguidance::toktrie::{ApproximateTokEnv, SimpleVob, TokEnv, TokRxInfo, TokTrie};
-use llguidance::{Matcher, ParserFactory};
-use serde_json::json;
+use llguidance::{Logger, Matcher, ParserFactory};
 
 use crate::text::Tokenizer;
 use crate::{Error, Options};
 
-/// Between two parts of JSON there is at most a space, or a line break with its indentation.
-const JSON_WHITESPACE: &str = r"\x20|\n[\x20\t]{0,20}";
+/// How many tokens of an arbitrary answer are tried before a pattern is accepted.
+const TRIAL_TOKENS: usize = 48;
+/// How much more work a real answer's step may take than the trial's, so that it seldom fails half-way.
+const HEADROOM: usize = 16;
 /// llguidance's trie asserts on tokens far longer than any that a vocabulary needs.
 const LONGEST_TOKEN: usize = 255;
 
@@ -30,10 +34,7 @@ impl TokenTrie {
         let end = tokens.len() as u32;
         tokens.push(b"\xff<end>".to_vec());
         let trie: TokEnv = Arc::new(ApproximateTokEnv::new(TokTrie::from(&TokRxInfo::new(end + 1, end), &tokens)));
-        let mut factory =
-            ParserFactory::new_simple(&trie).map_err(|error| Error::invalid_file("tokenizer.json", error))?;
-        factory.quiet().limits_mut().verbose_errors = false;
-        Ok(Self(factory))
+        ParserFactory::new_simple(&trie).map(Self).map_err(|error| Error::invalid_file("tokenizer.json", error))
     }
 }
 
@@ -48,17 +49,12 @@ impl Pattern {
         let (option, grammar) = match (&options.regex, &options.json_schema, &options.choices) {
             (None, None, None) => return Ok(None),
             (Some(regex), None, None) => {
-                // Printed from its syntax tree, a pattern has no flag or comment that llguidance's quoting would change.
-                let parsed = regex_syntax::parse(regex).map_err(|error| invalid("regex", error))?;
-                ("regex", TopLevelGrammar::from_regex(&parsed.to_string()))
+                let regex = regex::prepare(regex).map_err(|cause| invalid("regex", cause))?;
+                ("regex", TopLevelGrammar::from_regex(&regex))
             }
             (None, Some(schema), None) => {
-                let mut schema =
-                    schema.as_object().cloned().ok_or_else(|| invalid("json_schema", "it is not an object"))?;
-                if schema.insert("x-guidance".into(), json!({"whitespace_pattern": JSON_WHITESPACE})).is_some() {
-                    return Err(invalid("json_schema", "x-guidance could let answers through that do not match"));
-                }
-                ("json_schema", TopLevelGrammar::from_json_schema(schema.into()))
+                let schema = schema::prepare(schema).map_err(|cause| invalid("json_schema", cause))?;
+                ("json_schema", TopLevelGrammar::from_json_schema(schema))
             }
             (None, None, Some(choices)) => {
                 let escaped: Vec<String> = choices.iter().map(|choice| regex_syntax::escape(choice)).collect();
@@ -79,13 +75,29 @@ impl Pattern {
 
     /// Refuses a pattern that is invalid, that nothing matches, or that is over llguidance's limits on work.
     pub fn compile(self, trie: &TokenTrie) -> Result<Constraint, Error> {
-        let parser = trie.0.create_parser(self.grammar).map_err(|error| invalid(self.option, error))?;
-        let constraint = Constraint { option: self.option, matcher: Matcher::new(Ok(parser)) };
-        let first = constraint.clone().mask()?;
-        if first.only_ends() && !first.may_end {
-            return Err(invalid(self.option, "no text matches it"));
+        let strict = ParserLimits { verbose_errors: false, ..ParserLimits::default() };
+        let mut trial = self.start(trie, strict.clone())?;
+        for step in 0..TRIAL_TOKENS {
+            let Mask { tokens, may_end } = trial.mask()?;
+            if step == 0 && tokens.is_zero() && !may_end {
+                return Err(invalid(self.option, "no text matches it"));
+            }
+            let Some(token) = tokens.iter().nth((step + 1) * 7919 % tokens.num_set().max(1)) else { break };
+            trial.push(token)?;
         }
-        Ok(constraint)
+        let generous = ParserLimits {
+            step_lexer_fuel: strict.step_lexer_fuel * HEADROOM as u64,
+            step_max_items: strict.step_max_items * HEADROOM,
+            ..strict
+        };
+        self.start(trie, generous)
+    }
+
+    fn start(&self, trie: &TokenTrie, limits: ParserLimits) -> Result<Constraint, Error> {
+        let grammar = GrammarInit::Serialized(self.grammar.clone());
+        let parser = trie.0.create_parser_from_init_ext(grammar, Logger::new(0, 0), Default::default(), limits);
+        let parser = parser.map_err(|error| invalid(self.option, error))?;
+        Ok(Constraint { option: self.option, matcher: Matcher::new(Ok(parser)) })
     }
 }
 
@@ -148,9 +160,23 @@ impl Mask {
     }
 }
 
-/// The libraries' messages quote the pattern over several lines, among which those that give a reason are kept.
+/// The libraries' messages quote the pattern over several lines, and speak of their own workings.
 fn invalid(name: &'static str, cause: impl ToString) -> Error {
     let cause = cause.to_string();
-    let reason = cause.lines().rev().find_map(|line| line.strip_prefix("error: ")).or(cause.lines().next());
-    Error::InvalidPattern { name, cause: crate::error::shortened(reason.unwrap_or_default()) }
+    let line = cause.lines().rev().find_map(|line| line.strip_prefix("error: ")).or(cause.lines().next());
+    let reason = match line.unwrap_or_default() {
+        line if line.contains("NoExtensionBias") => "no text matches it",
+        line if ["fuel", "too many expressions", "too many states", "Too many items", "too big"]
+            .iter()
+            .any(|sign| line.contains(sign)) =>
+        {
+            "it is too costly to match"
+        }
+        line if line.contains("lookarounds not supported") => {
+            "word boundaries, and anchors inside it, are not supported"
+        }
+        line if line.contains("coerce_one_of") => "the branches of a oneOf may overlap, so use anyOf",
+        line => line,
+    };
+    Error::InvalidPattern { name, cause: crate::error::shortened(reason) }
 }

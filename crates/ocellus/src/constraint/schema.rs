@@ -1,0 +1,42 @@
+//! Preparing a JSON schema for llguidance.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+/// Between two parts of JSON there is at most a space, or a line break with its indentation.
+const WHITESPACE: &str = r"\x20|\n[\x20\t]{0,20}";
+/// llguidance recurses once for each level, through references too, and a browser's stack is small.
+const MAX_DEPTH: usize = 128;
+
+pub fn prepare(schema: &Value) -> Result<Value, String> {
+    let mut fields = schema.as_object().ok_or("it is not an object")?.clone();
+    if fields.insert("x-guidance".into(), json!({"whitespace_pattern": WHITESPACE})).is_some() {
+        return Err("x-guidance could let answers through that do not match".into());
+    }
+    match height(schema, schema, MAX_DEPTH, &mut HashMap::new()) {
+        Some(_) => Ok(fields.into()),
+        None => Err(format!("with its references it is more than {MAX_DEPTH} levels deep")),
+    }
+}
+
+/// The levels below `value`, if they are within `room`. A reference back into itself adds none.
+fn height<'a>(root: &'a Value, value: &'a Value, room: usize, known: &mut HashMap<&'a str, usize>) -> Option<usize> {
+    let room = room.checked_sub(1)?;
+    let mut tallest = 0;
+    if let Some(reference) = value["$ref"].as_str() {
+        if !known.contains_key(reference) {
+            known.insert(reference, 0);
+            // llguidance takes a path's segments literally, where a JSON pointer would unescape them.
+            let target = root.pointer(&reference.trim_start_matches('#').replace('~', "~0"));
+            let found = target.map_or(Some(0), |target| height(root, target, room, known))?;
+            known.insert(reference, found);
+        }
+        tallest = Some(known[reference]).filter(|&found| found <= room)?;
+    }
+    let fields = value.as_object().into_iter().flat_map(|fields| fields.values());
+    for child in fields.chain(value.as_array().into_iter().flatten()) {
+        tallest = tallest.max(height(root, child, room, known)?);
+    }
+    Some(tallest + 1)
+}
