@@ -1,13 +1,10 @@
 //! A model as a program uses it: streaming, cancelling and sharing.
 
-use ocellus::{Answer, DeviceChoice, Event, FinishReason, Loader, Message, Model, Request, block_on};
+use ocellus::{DeviceChoice, Event, FinishReason, Loader, Message, Request, block_on};
 use serde_json::Value;
 
+use crate::harness::{load, stream};
 use crate::{DEVICES, TINY_LLAMA, in_repository, list, text_cases};
-
-fn load(device: DeviceChoice) -> Model {
-    block_on(Loader::new().device(device).load(in_repository(TINY_LLAMA).to_str().unwrap())).unwrap()
-}
 
 fn request(case: &Value) -> Request {
     let mut request = Request::new([Message::user().text(case["prompt"].as_str().unwrap())]);
@@ -23,32 +20,16 @@ fn longest_case() -> Value {
     text_cases().into_iter().max_by_key(|case| expected_tokens(case).len()).unwrap()
 }
 
-/// Returns the streamed text and the answer, cancelling at each event that `cancel` picks.
-fn stream(model: &Model, request: Request, cancel: impl Fn(&Event) -> bool) -> (String, Answer) {
-    let (mut generation, mut text) = (model.generate(request), String::new());
-    loop {
-        let event = block_on(generation.next_event()).unwrap().unwrap();
-        if cancel(&event) {
-            generation.cancel();
-        }
-        match event {
-            Event::Text(piece) => text += &piece,
-            Event::Done(answer) => return (text, *answer),
-            _ => {}
-        }
-    }
-}
-
 #[test]
 fn overlapping_requests_each_stream_their_own_answer() {
-    for model in DEVICES.map(load) {
+    for model in DEVICES.map(|device| load(TINY_LLAMA, device)) {
         std::thread::scope(|scope| {
             for case in text_cases() {
                 let model = model.clone();
                 scope.spawn(move || {
-                    let (text, answer) = stream(&model, request(&case), |_| false);
+                    let answer = stream(&model, request(&case), |_| false).answer;
                     assert_eq!(answer.token_ids, expected_tokens(&case), "{} on {model:?}", case["name"]);
-                    assert_eq!(text, case["expected"]["text"]);
+                    assert_eq!(answer.text, case["expected"]["text"]);
                 });
             }
         });
@@ -59,12 +40,12 @@ fn overlapping_requests_each_stream_their_own_answer() {
 fn a_cancelled_or_dropped_generation_leaves_the_model_usable() {
     let case = longest_case();
     let expected = expected_tokens(&case);
-    for model in DEVICES.map(load) {
-        let (_, answer) = stream(&model, request(&case), |event| matches!(event, Event::Progress { .. }));
+    for model in DEVICES.map(|device| load(TINY_LLAMA, device)) {
+        let answer = stream(&model, request(&case), |event| matches!(event, Event::Progress { .. })).answer;
         assert_eq!((answer.finish_reason, answer.token_ids.len()), (FinishReason::Cancelled, 0));
 
-        let (text, answer) = stream(&model, request(&case), |event| matches!(event, Event::Text(_)));
-        assert_eq!((answer.finish_reason, text), (FinishReason::Cancelled, answer.text));
+        let answer = stream(&model, request(&case), |event| matches!(event, Event::Text(_))).answer;
+        assert_eq!(answer.finish_reason, FinishReason::Cancelled);
         assert!((1..expected.len()).contains(&answer.token_ids.len()) && expected.starts_with(&answer.token_ids));
 
         let mut dropped = model.generate(request(&case));
@@ -78,7 +59,7 @@ fn a_cancelled_or_dropped_generation_leaves_the_model_usable() {
 
 #[test]
 fn a_control_token_split_over_two_parts_stays_text() {
-    let model = load(DeviceChoice::Cpu);
+    let model = load(TINY_LLAMA, DeviceChoice::Cpu);
     let cases = text_cases();
     let case = cases.iter().find(|case| case["prompt"].as_str().unwrap().contains("<|")).unwrap();
     let prompt = case["prompt"].as_str().unwrap();
@@ -91,7 +72,7 @@ fn a_control_token_split_over_two_parts_stays_text() {
 
 #[test]
 fn an_empty_request_is_refused() {
-    let model = load(DeviceChoice::Cpu);
+    let model = load(TINY_LLAMA, DeviceChoice::Cpu);
     for request in [Request::new([]), Request::new([Message::user()])] {
         assert_eq!(block_on(model.generate(request).answer()).unwrap_err().code(), "invalid_request");
     }

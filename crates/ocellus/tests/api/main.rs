@@ -1,13 +1,22 @@
 //! The Rust API and the blocks under it, on the tiny checkpoints. The command's tests cover the answers themselves.
 
 mod blocks;
+mod configs;
+mod constraints;
+mod conversations;
 mod example;
 mod generation;
+mod harness;
+mod lookup;
+mod options;
 mod sampling;
+mod sequences;
+mod stop_words;
+mod streaming;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use ocellus::DeviceChoice;
+use ocellus::{DeviceChoice, Image};
 use serde_json::Value;
 
 const DEVICES: [DeviceChoice; 2] = [DeviceChoice::Cpu, DeviceChoice::NATIVE_GPU];
@@ -18,8 +27,19 @@ fn in_repository(path: &str) -> PathBuf {
 
 /// What the reference recorded in `tests/fixtures/answers/{name}.json`.
 fn recorded(name: &str) -> Value {
-    serde_json::from_slice(&std::fs::read(in_repository(&format!("tests/fixtures/answers/{name}.json"))).unwrap())
-        .unwrap()
+    read_json(&in_repository(&format!("tests/fixtures/answers/{name}.json")))
+}
+
+fn read(file: &Path) -> String {
+    std::fs::read_to_string(file).unwrap_or_else(|error| panic!("{}: {error}", file.display()))
+}
+
+fn read_json(file: &Path) -> Value {
+    serde_json::from_str(&read(file)).unwrap()
+}
+
+fn read_image(path: &Value) -> Image {
+    Image::decode(&std::fs::read(in_repository(path.as_str().unwrap())).unwrap()).unwrap()
 }
 
 /// The cases of `tiny-llama` that are a bare prompt.
@@ -31,6 +51,8 @@ fn text_cases() -> Vec<Value> {
 }
 
 const TINY_LLAMA: &str = "tests/fixtures/tiny-llama";
+const TINY_LLAMA_F16: &str = "tests/fixtures/tiny-llama-f16";
+const TINY_SMOLVLM: &str = "tests/fixtures/tiny-smolvlm";
 
 fn list<T: serde::de::DeserializeOwned>(value: &Value) -> Vec<T> {
     serde_json::from_value(value.clone()).unwrap()

@@ -1,9 +1,10 @@
-//! The sampler's frequencies against the exact distribution that transformers' warpers give.
+//! The device's sampler against the exact distribution that transformers' warpers give, and the host's against it.
 
 use ocellus::block_on;
 use ocellus_shaders::{Cursor, Device, Sampling, choose_tokens};
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::harness::{for_seeds, merged};
 use crate::{DEVICES, list, recorded};
 
 const DRAWS: usize = 2000;
@@ -46,4 +47,24 @@ fn draws_follow_the_reference_distribution() {
             }
         }
     }
+}
+
+#[test]
+fn a_seed_gives_the_same_tokens_on_the_device_and_on_the_host() {
+    for_seeds(40, 5, |subject, rng| {
+        let options = json!({
+            "max_new_tokens": 24,
+            "seed": rng.u64(..),
+            "temperature": rng.choice([0.0, 0.7, 1.0, 3.0]),
+            "top_k": rng.choice([0, 1, 5, 50]),
+            "top_p": rng.choice([1.0, 0.9, 0.5]),
+            "repetition_penalty": rng.choice([1.0, 0.8, 1.5]),
+        });
+        let on_device = subject.run(&options).answer.token_ids;
+        // Each of these needs the host and changes nothing.
+        let unused = (3..).find(|id| !on_device.contains(id)).unwrap();
+        let idle = [json!({"min_p": 1e-30}), json!({"sequence_bias": [[[unused, unused], -1.0]]})];
+        let on_host = subject.run(&merged(&options, rng.choice(idle).unwrap())).answer.token_ids;
+        assert_eq!(on_host, on_device);
+    });
 }
