@@ -1,18 +1,12 @@
 //! Mistakes that users make. Each must end in one message that names the thing at fault.
 
 use std::fs;
-use std::process::Command;
 
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::checkpoint_copy::CheckpointCopy;
-use crate::command::{CAT, CPU, Expect, TINY_LLAMA, TINY_SMOLVLM, ocellus, root};
-
-fn ask(model: &str) -> Command {
-    let mut command = ocellus("run", model, CPU);
-    command.arg("Hello");
-    command
-}
+use crate::command::{CAT, CPU, Expect, TINY_LLAMA, TINY_SMOLVLM, ask, ocellus, root};
 
 #[test]
 fn a_missing_image() {
@@ -99,34 +93,18 @@ fn an_unknown_device() {
     ocellus("run", TINY_LLAMA, "abacus").arg("Hello").assert_refused("abacus");
 }
 
-#[test]
-fn a_value_out_of_range() {
-    let settings = [
-        ("temperature", "-1"),
-        ("temperature", "NaN"),
-        ("temperature", "inf"),
-        ("top-p", "1.5"),
-        ("top-p", "-0.1"),
-        ("top-k", "-3"),
-        ("seed", "-1"),
-        ("max-new-tokens", "0"),
-        ("max-image-tokens", "-1"),
-        ("top-logprobs", "-1"),
-    ];
-    for (flag, value) in settings {
-        ask(TINY_SMOLVLM).args(["--logprobs", &format!("--{flag}={value}")]).assert_refused(flag);
-    }
-}
-
-#[test]
-fn top_logprobs_without_logprobs() {
-    ask(TINY_LLAMA).args(["--json", "--top-logprobs", "5"]).assert_refused("--logprobs");
-}
-
-/// The message must give the limit, which is 1,024 tokens here.
+/// Each digit is a token, and the limit is 1,024 here.
 #[test]
 fn a_prompt_longer_than_the_context() {
-    ocellus("run", TINY_LLAMA, CPU).arg("7".repeat(1500)).assert_refused("1024");
+    let digits = |count| {
+        let mut command = ocellus("run", TINY_LLAMA, CPU);
+        command.args([&"7".repeat(count), "--max-new-tokens", "1"]);
+        command
+    };
+    let length_with_one = digits(1).json::<Value>()["prompt_token_ids"].as_array().unwrap().len();
+    for number in [1024, length_with_one + 1499] {
+        digits(1500).assert_refused(&number.to_string());
+    }
 }
 
 #[test]

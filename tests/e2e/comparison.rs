@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde::Deserialize;
 
-use crate::cases::Case;
+use crate::cases::{Case, Sequence};
 use crate::command::Expect;
 
 const TEXT_TOLERANCE: f64 = 0.005;
@@ -13,11 +13,20 @@ const MEDIA_TOLERANCE: f64 = 0.05;
 /// The parts of `run --json --logprobs` that the reference has too.
 #[derive(Deserialize)]
 struct Answer {
+    prompt_token_ids: Vec<u32>,
+    #[serde(flatten)]
+    best: Found,
+    #[serde(default)]
+    sequences: Vec<Found>,
+}
+
+#[derive(Deserialize)]
+struct Found {
     text: String,
     finish_reason: String,
-    prompt_token_ids: Vec<u32>,
     token_ids: Vec<u32>,
     logprobs: Vec<Step>,
+    score: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -37,32 +46,51 @@ struct Candidate {
 pub fn compare(case: &Case, command: &mut Command) -> Result<f64, String> {
     let answer: Answer = command.args(["--logprobs", "--top-logprobs", "5"]).json();
     let expected = &case.expected;
-    let tolerance = if case.images.is_empty() { TEXT_TOLERANCE } else { MEDIA_TOLERANCE };
+    let tolerance = if case.request.images.is_empty() { TEXT_TOLERANCE } else { MEDIA_TOLERANCE };
     same_ids("prompt ids", &answer.prompt_token_ids, &expected.prompt_token_ids)?;
 
     // Logprobs drift before tokens differ, so they say more about where a fault begins.
     let mut largest = 0.0_f64;
-    for (index, (step, top)) in answer.logprobs.iter().zip(&expected.top).enumerate() {
+    for (index, (step, top)) in answer.best.logprobs.iter().zip(&expected.top).enumerate() {
         let difference = step_difference(step, top);
         if difference > tolerance {
             let found = step.top.each_ref().map(|candidate| (candidate.token_id, candidate.logprob));
             return Err(format!("logprobs are {difference:.4} off at step {index}: {found:?}, expected {top:?}"));
         }
         largest = largest.max(difference);
-        if step.token_id != top[0].0 {
+        if step.token_id != expected.best.token_ids[index] {
             break;
         }
     }
 
-    same_ids("tokens", &answer.token_ids, &expected.token_ids)?;
-    let scored: Vec<_> = answer.logprobs.iter().map(|step| step.token_id).collect();
-    same_ids("tokens in logprobs", &scored, &expected.token_ids)?;
-    let (found, wanted) = ((&answer.text, &answer.finish_reason), (&expected.text, &expected.finish_reason));
-    if found == wanted {
-        Ok(largest)
-    } else {
-        Err(format!("text and finish reason are {found:?}, expected {wanted:?}"))
+    largest = largest.max(sequence_difference(&answer.best, &expected.best, tolerance)?);
+    if answer.sequences.len() != expected.sequences.len() {
+        return Err(format!("{} sequences came, expected {}", answer.sequences.len(), expected.sequences.len()));
     }
+    for (index, (found, expected)) in answer.sequences.iter().zip(&expected.sequences).enumerate() {
+        let difference = sequence_difference(found, expected, tolerance);
+        largest = largest.max(difference.map_err(|disagreement| format!("in sequence {index}, {disagreement}"))?);
+    }
+    Ok(largest)
+}
+
+/// The largest difference in the logprobs of the tokens themselves, and in the score.
+fn sequence_difference(found: &Found, expected: &Sequence, tolerance: f64) -> Result<f64, String> {
+    same_ids("tokens", &found.token_ids, &expected.token_ids)?;
+    let scored: Vec<_> = found.logprobs.iter().map(|step| step.token_id).collect();
+    same_ids("tokens in logprobs", &scored, &expected.token_ids)?;
+    let (ending, wanted) = ((&found.text, &found.finish_reason), (&expected.text, &expected.finish_reason));
+    if ending != wanted {
+        return Err(format!("text and finish reason are {ending:?}, expected {wanted:?}"));
+    }
+
+    let steps = found.logprobs.iter().zip(&expected.logprobs).enumerate();
+    let logprobs = steps.map(|(index, (step, &wanted))| (format!("logprobs[{index}]"), step.logprob, wanted));
+    let score = expected.score.map(|wanted| ("the score".to_owned(), found.score.unwrap_or(f64::INFINITY), wanted));
+    logprobs.chain(score).try_fold(0.0_f64, |largest, (what, found, wanted)| match (found - wanted).abs() {
+        difference if difference <= tolerance => Ok(largest.max(difference)),
+        _ => Err(format!("{what} is {found}, expected {wanted}")),
+    })
 }
 
 /// As [`compare`], but a disagreement fails the test.
@@ -90,5 +118,5 @@ fn step_difference(step: &Step, expected: &[(u32, f64); 5]) -> f64 {
     };
     let by_id = (0..5).flat_map(|rank| [against(expected, found[rank]), against(&found, expected[rank])]);
     let by_rank = (0..5).map(|rank| (found[rank].1 - expected[rank].1).abs());
-    by_id.chain(by_rank).fold(against(expected, (step.token_id, step.logprob)), f64::max)
+    by_id.chain(by_rank).fold(0.0, f64::max)
 }

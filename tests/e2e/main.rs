@@ -4,15 +4,21 @@
 //! download them on first use, and the long ones run only with `--ignored`.
 
 mod bad_input;
+mod bad_options;
 mod bench;
 mod cases;
 mod checkpoint_copy;
 mod command;
 mod comparison;
 mod control_tokens;
+mod foreign_configs;
 mod hub;
+mod json_file;
 mod mock_hub;
 mod output;
+mod precedence;
 mod real;
 mod sampling;
+mod stopping;
+mod structured;
 mod tiny;

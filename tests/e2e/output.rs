@@ -7,12 +7,16 @@ use crate::command::{CPU, Expect};
 
 /// The tiny answers are full of broken and split UTF-8, which streaming must hold back and release correctly.
 #[test]
-fn plain_output_is_the_json_text_and_a_newline() {
-    for name in ["llama-long-answer", "llama-stop", "f16-plain", "vlm-tile"] {
-        let case = Case::named("tiny", name);
+fn plain_output_is_the_json_text_and_a_newline_streamed_or_not() {
+    let plain = ["llama-long-answer", "llama-stop", "f16-plain", "vlm-tile"].map(|name| Case::named("tiny", name));
+    let controlled = ["stop-word-inside-a-token", "stop-word-across-tokens", "stop-word-dropped", "lookup", "beams-2"];
+    for case in plain.into_iter().chain(controlled.map(|name| Case::named("controls", name))) {
+        let (name, text) = (&case.name, &case.expected.best.text);
         let answer: Value = case.command(CPU).json();
-        assert_eq!(answer["text"], case.expected.text, "{name}");
-        assert_eq!(case.command(CPU).stdout_text(), case.expected.text + "\n", "{name}");
+        assert_eq!(answer["text"], *text, "{name}");
+        for flag in [None, Some("--stream"), Some("--no-stream")] {
+            assert_eq!(case.command(CPU).args(flag).stdout_text(), format!("{text}\n"), "{name} with {flag:?}");
+        }
     }
 }
 
@@ -37,5 +41,5 @@ fn the_bytes_of_the_tokens_spell_the_text() {
         assert_eq!(step["top"], json!([Value::from_iter(chosen)]));
         bytes.extend(serde_json::from_value::<Vec<u8>>(step["bytes"].clone()).unwrap());
     }
-    assert_eq!(String::from_utf8_lossy(&bytes), case.expected.text);
+    assert_eq!(String::from_utf8_lossy(&bytes), case.expected.best.text);
 }

@@ -9,9 +9,9 @@ use crate::comparison::assert_agrees;
 /// Each run fills every core and holds a whole model, so they take turns.
 static TURN: Mutex<()> = Mutex::new(());
 
-fn check(name: &str, device: &str, flags: &[&str]) {
+fn check(set: &str, name: &str, device: &str, flags: &[&str]) {
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    let case = Case::named("real", name);
+    let case = Case::named(set, name);
     let mut command = case.command(device);
     command.args(flags);
     match std::env::var_os("HF_HUB_OFFLINE") {
@@ -24,24 +24,25 @@ fn check(name: &str, device: &str, flags: &[&str]) {
 
 /// A module for each case, with a test on each device.
 macro_rules! on_both_devices {
-    ($($(#[$attribute:meta])? $module:ident: $name:literal,)*) => {$(
+    ($set:literal; $($(#[$attribute:meta])? $module:ident: $name:literal,)*) => {$(
         mod $module {
             #[test]
             $(#[$attribute])?
             fn cpu() {
-                super::check($name, super::CPU, &[]);
+                super::check($set, $name, super::CPU, &[]);
             }
 
             #[test]
             $(#[$attribute])?
             fn gpu() {
-                super::check($name, super::GPU, &[]);
+                super::check($set, $name, super::GPU, &[]);
             }
         }
     )*};
 }
 
 on_both_devices! {
+    "real";
     smollm2_short: "smollm2-short",
     smolvlm_tile_short: "smolvlm-tile-short",
     #[ignore = "slow without a GPU"]
@@ -54,18 +55,32 @@ on_both_devices! {
     smolvlm_two_images: "smolvlm-two-images",
 }
 
+on_both_devices! {
+    "controls-real";
+    smollm2_beams: "smollm2-beams",
+    smollm2_beams_eos: "smollm2-beams-eos",
+    smollm2_beams_penalties: "smollm2-beams-penalties",
+    smollm2_beams_choices: "smollm2-beams-choices",
+    smollm2_repetition: "smollm2-repetition",
+    smollm2_ngrams: "smollm2-ngrams",
+    smollm2_bad_words: "smollm2-bad-words",
+    smollm2_lookup: "smollm2-lookup",
+    #[ignore = "slow without a GPU"]
+    smolvlm_beams: "smolvlm-beams",
+}
+
 /// A software adapter would not choose these kernels, and they are the ones that users' GPUs run.
 mod hardware_kernels {
     const FLAGS: &[&str] = &["--kernels", "hardware"];
 
     #[test]
     fn smollm2_short() {
-        super::check("smollm2-short", super::GPU, FLAGS);
+        super::check("real", "smollm2-short", super::GPU, FLAGS);
     }
 
     #[test]
     #[ignore = "slow without a GPU"]
     fn smolvlm_tile_short() {
-        super::check("smolvlm-tile-short", super::GPU, FLAGS);
+        super::check("real", "smolvlm-tile-short", super::GPU, FLAGS);
     }
 }

@@ -19,8 +19,10 @@ fn assert_all_agree(cases: &[Case], device: &str, environment: &[(&str, &str)]) 
     assert!(failures.is_empty(), "{} of {} cases disagree:\n{}", failures.len(), cases.len(), failures.join("\n"));
 }
 
-fn one_case_a_checkpoint() -> [Case; 4] {
-    ["llama-plain", "f16-plain", "f32-plain", "vlm-split-landscape"].map(|name| Case::named("tiny", name))
+/// One case of each checkpoint, and the two kinds of step that take several rows.
+fn a_few_cases() -> Vec<Case> {
+    let plain = ["llama-plain", "f16-plain", "f32-plain", "vlm-split-landscape"].map(|name| Case::named("tiny", name));
+    plain.into_iter().chain(["beams-2", "lookup"].map(|name| Case::named("controls", name))).collect()
 }
 
 #[test]
@@ -39,18 +41,33 @@ fn every_case_on_the_gpu_with_software_kernels() {
 }
 
 #[test]
+fn every_control_on_the_cpu() {
+    assert_all_agree(&Case::all("controls"), CPU, &[]);
+}
+
+#[test]
+fn every_control_on_the_gpu_with_hardware_kernels() {
+    assert_all_agree(&Case::all("controls"), GPU, &[HARDWARE_KERNELS]);
+}
+
+#[test]
+fn every_control_on_the_gpu_with_software_kernels() {
+    assert_all_agree(&Case::all("controls"), GPU, &[SOFTWARE_KERNELS]);
+}
+
+#[test]
 fn split_weights_on_the_cpu() {
-    assert_all_agree(&one_case_a_checkpoint(), CPU, &[SMALL_BUFFERS]);
+    assert_all_agree(&a_few_cases(), CPU, &[SMALL_BUFFERS]);
 }
 
 #[test]
 fn split_weights_on_the_gpu_with_hardware_kernels() {
-    assert_all_agree(&one_case_a_checkpoint(), GPU, &[SMALL_BUFFERS, HARDWARE_KERNELS]);
+    assert_all_agree(&a_few_cases(), GPU, &[SMALL_BUFFERS, HARDWARE_KERNELS]);
 }
 
 #[test]
 fn split_weights_on_the_gpu_with_software_kernels() {
-    assert_all_agree(&one_case_a_checkpoint(), GPU, &[SMALL_BUFFERS, SOFTWARE_KERNELS]);
+    assert_all_agree(&a_few_cases(), GPU, &[SMALL_BUFFERS, SOFTWARE_KERNELS]);
 }
 
 /// Shows that a copy of the case's checkpoint agrees until `plant` changes it.

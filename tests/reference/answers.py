@@ -128,8 +128,7 @@ class Reference:
 
     def image_settings(self, images: list[Any], options: Json) -> Json:
         """Pixel limits move the longest edge. A token budget buys the largest square of tiles beside the overview."""
-        if not options.get("image_splitting", True):
-            return {"do_image_splitting": False}
+        split = options.get("image_splitting", True)
         processor = self.processor.image_processor
         edge = processor.size["longest_edge"]
         if options.keys() & {"min_pixels", "max_pixels"}:
@@ -139,7 +138,7 @@ class Reference:
                 edge = min(edge, math.floor(math.sqrt(options["max_pixels"] * ratio)))
         if (budget := options.get("max_image_tokens")) is not None:
             tiles_a_side = math.isqrt(max(budget // self.processor.image_seq_len - 1, 0))
-            if tiles_a_side < 2:
-                return {"do_image_splitting": False}
-            edge = min(edge, tiles_a_side * processor.max_image_size["longest_edge"])
-        return {"size": {"longest_edge": edge}}
+            split = split and tiles_a_side >= 2
+            if split:
+                edge = min(edge, tiles_a_side * processor.max_image_size["longest_edge"])
+        return {"do_image_splitting": split, "size": {"longest_edge": edge}}

@@ -195,6 +195,7 @@ GREEDY = [
     ),
     Control("max-pixels", TINY_SMOLVLM, {"max_pixels": 5000}, length(6), images=(CAT,)),
     Control("min-pixels", TINY_SMOLVLM, {"min_pixels": 22000}, length(6), images=(PORTRAIT,)),
+    Control("min-pixels-one-tile", TINY_SMOLVLM, {"min_pixels": 1003520}, length(12, **ONE_TILE), images=(CAT,)),
     Control("pixels-unreached", TINY_SMOLVLM, {}, length(6, min_pixels=100, max_pixels=90000), images=(PORTRAIT,)),
 ]
 
