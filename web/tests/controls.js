@@ -65,13 +65,13 @@ browserTest("controls: a config file lies under the options", async (page) => {
 browserTest("error: a refused control, after which the model still answers", async (page) => {
   await load(page, BEAMS);
   const refused = [
-    withOptions({ num_beams: 0 }),
-    withOptions({ regex: "(unclosed" }),
-    withOptions({ json_schema: { $ref: "#/$defs/absent" } }),
-    withOptions({ penalty_alpha: 0.6 }),
-    withOptions({}, { guidance_scale: 1.5 }),
+    ["invalid_option", withOptions({ num_beams: 0 })],
+    ["invalid_option", withOptions({ regex: "(unclosed" })],
+    ["invalid_option", withOptions({ json_schema: { $ref: "#/$defs/absent" } })],
+    ["unsupported_option", withOptions({ penalty_alpha: 0.6 })],
+    ["unsupported_option", withOptions({}, { guidance_scale: 1.5 })],
   ];
-  for (const request of refused) await assertFails(page, "invalid_option", (sent) => client.generate(sent), request);
+  for (const [code, request] of refused) await assertFails(page, code, (sent) => client.generate(sent), request);
   await assertAnswers(page, BEAMS);
 });
 
