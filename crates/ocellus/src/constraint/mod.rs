@@ -12,12 +12,24 @@ use llguidance::{Logger, Matcher, ParserFactory};
 use crate::text::Tokenizer;
 use crate::{Error, Options};
 
-/// How many tokens of an arbitrary answer are tried before a pattern is accepted.
-const TRIAL_TOKENS: usize = 48;
+/// How many choices an arbitrary answer makes before a pattern is accepted. Fixed text is no choice.
+const TRIAL_CHOICES: usize = 48;
+const LONGEST_TRIAL: usize = 1024;
 /// How much more work a real answer's step may take than the trial's, so that it seldom fails half-way.
 const HEADROOM: usize = 16;
 /// llguidance's trie asserts on tokens far longer than any that a vocabulary needs.
 const LONGEST_TOKEN: usize = 255;
+
+/// Parts of llguidance's messages for a pattern that is over one of its limits.
+const SIGNS_OF_COST: [&str; 7] = [
+    "fuel",
+    "too many expressions",
+    "too many states",
+    "Too many items",
+    "too big",
+    "Unable to determine",
+    "Current row has",
+];
 
 /// The bytes of a model's tokens, arranged for computing masks.
 pub struct TokenTrie(ParserFactory);
@@ -77,12 +89,18 @@ impl Pattern {
     pub fn compile(self, trie: &TokenTrie) -> Result<Constraint, Error> {
         let strict = ParserLimits { verbose_errors: false, ..ParserLimits::default() };
         let mut trial = self.start(trie, strict.clone())?;
-        for step in 0..TRIAL_TOKENS {
+        let (mut choices, vocabulary) = (0, trie.0.tok_env().tok_trie());
+        for step in 0..LONGEST_TRIAL {
             let Mask { tokens, may_end } = trial.mask()?;
             if step == 0 && tokens.is_zero() && !may_end {
                 return Err(invalid(self.option, "no text matches it"));
             }
             let Some(token) = tokens.iter().nth((step + 1) * 7919 % tokens.num_set().max(1)) else { break };
+            let first_byte = |token| vocabulary.token(token).first();
+            choices += usize::from(tokens.iter().any(|other| first_byte(other) != first_byte(token)));
+            if choices == TRIAL_CHOICES {
+                break;
+            }
             trial.push(token)?;
         }
         let generous = ParserLimits {
@@ -166,12 +184,7 @@ fn invalid(name: &'static str, cause: impl ToString) -> Error {
     let line = cause.lines().rev().find_map(|line| line.strip_prefix("error: ")).or(cause.lines().next());
     let reason = match line.unwrap_or_default() {
         line if line.contains("NoExtensionBias") => "no text matches it",
-        line if ["fuel", "too many expressions", "too many states", "Too many items", "too big"]
-            .iter()
-            .any(|sign| line.contains(sign)) =>
-        {
-            "it is too costly to match"
-        }
+        line if SIGNS_OF_COST.iter().any(|sign| line.contains(sign)) => "it is too costly to match",
         line if line.contains("lookarounds not supported") => {
             "word boundaries, and anchors inside it, are not supported"
         }

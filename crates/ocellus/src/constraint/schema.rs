@@ -14,10 +14,23 @@ pub fn prepare(schema: &Value) -> Result<Value, String> {
     if fields.insert("x-guidance".into(), json!({"whitespace_pattern": WHITESPACE})).is_some() {
         return Err("x-guidance could let answers through that do not match".into());
     }
-    match height(schema, schema, MAX_DEPTH, &mut HashMap::new()) {
-        Some(_) => Ok(fields.into()),
-        None => Err(format!("with its references it is more than {MAX_DEPTH} levels deep")),
+    if height(schema, schema, MAX_DEPTH, &mut HashMap::new()).is_none() {
+        return Err(format!("with its references it is more than {MAX_DEPTH} levels deep"));
     }
+    match inexact_number(schema) {
+        Some(number) => Err(format!("it has the number {number}, and only those below 2^53 can be enforced")),
+        None => Ok(fields.into()),
+    }
+}
+
+/// llguidance holds numbers as doubles, and would enforce a neighbour of a larger one.
+fn inexact_number(value: &Value) -> Option<&Value> {
+    let inexact = value.as_f64().is_some_and(|number| number.abs() >= (1u64 << 53) as f64);
+    if inexact { Some(value) } else { children(value).find_map(inexact_number) }
+}
+
+fn children(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_object().into_iter().flat_map(|fields| fields.values()).chain(value.as_array().into_iter().flatten())
 }
 
 /// The levels below `value`, if they are within `room`. A reference back into itself adds none.
@@ -34,8 +47,7 @@ fn height<'a>(root: &'a Value, value: &'a Value, room: usize, known: &mut HashMa
         }
         tallest = Some(known[reference]).filter(|&found| found <= room)?;
     }
-    let fields = value.as_object().into_iter().flat_map(|fields| fields.values());
-    for child in fields.chain(value.as_array().into_iter().flatten()) {
+    for child in children(value) {
         tallest = tallest.max(height(root, child, room, known)?);
     }
     Some(tallest + 1)

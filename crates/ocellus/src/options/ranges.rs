@@ -80,4 +80,4 @@ pub const WORDS: Range<Vec<String>> =
 pub const CHOICES: Range<Vec<String>> =
     Range { form: Texts, text: "at least one text", holds: |choices| !choices.is_empty() };
 pub const REGEX: Range<String> = Range { form: Text, text: "a regular expression", holds: |_| true };
-pub const SCHEMA: Range<Value> = Range { form: Document, text: "a JSON object", holds: Value::is_object };
+pub const SCHEMA: Range<Value> = Range { form: Document, text: "a JSON object", holds: |_| true };
