@@ -141,3 +141,28 @@ fn an_option_that_cannot_take_effect_is_noted() {
         assert!(names(&notes, idle), "{flags}: {notes}");
     }
 }
+
+#[test]
+fn a_config_that_loads_adapters_or_contradicts_itself() {
+    for (config, culprit) in [
+        (json!({"lora_modules": ["a=b"]}), "lora_modules"),
+        (json!({"max_tokens": 3, "max_new_tokens": 4}), "max_tokens"),
+    ] {
+        ask(TINY_LLAMA).args(JsonFile::new(config).as_config()).assert_refused(culprit);
+    }
+}
+
+#[test]
+fn a_setting_that_another_makes_idle_is_noted() {
+    let narrow = JsonFile::new(json!({"do_sample": true, "top_p": 0.001}));
+    let cases: [(&str, &[&str]); 4] = [
+        ("do_sample", &["--do-sample", "--temperature", "0"]),
+        ("min_length", &["--min-new-tokens", "1", "--min-length", "100"]),
+        ("max_image_tokens", &["--max-image-tokens", "3"]),
+        ("min_p", &[&["--min-p", "0.1"][..], &narrow.as_config()].concat()),
+    ];
+    for (name, flags) in cases {
+        let notes = ask(TINY_LLAMA).args(["--max-new-tokens", "2"]).args(flags).notes();
+        assert!(names(&notes, name), "{flags:?}: {notes}");
+    }
+}

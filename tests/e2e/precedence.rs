@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::cases::Case;
 use crate::checkpoint_copy::CheckpointCopy;
-use crate::command::{CPU, Expect, TINY_LLAMA, ask, names};
+use crate::command::{CPU, Expect, TINY_LLAMA, ask, names, ocellus};
 use crate::comparison::assert_agrees;
 use crate::json_file::JsonFile;
 
@@ -119,4 +119,51 @@ fn a_list_of_ids_may_go_without_brackets() {
     let mut case = Case::named("controls", "suppression");
     let ids = case.take("suppress_tokens").to_string();
     assert_agrees(&case, case.command(CPU).args(["--suppress-tokens", ids.trim_matches(['[', ']'])]));
+}
+
+#[test]
+fn config_json_holds_the_settings_only_where_there_is_no_generation_config() {
+    let copy = CheckpointCopy::of(TINY_LLAMA);
+    let (mut plain, mut beams) = (greedy(), Case::named("controls", "beams-2"));
+    copy.configure("num_beams", beams.take("num_beams"));
+    copy.configure("max_length", 20);
+    (plain.model, beams.model) = (copy.path().to_owned(), copy.path().to_owned());
+    assert_agrees(&plain, &mut plain.command(CPU));
+    copy.remove("generation_config.json");
+    assert_agrees(&beams, &mut beams.command(CPU));
+}
+
+#[test]
+fn an_inherited_fault_names_its_source_and_the_flag_that_overrides_it() {
+    for (settings, flag, neutral) in [
+        (json!({"suppress_tokens": [9999]}), "--suppress-tokens", "[]"),
+        (json!({"top_p": 7}), "--top-p", "1"),
+        (json!({"penalty_alpha": 0.6}), "--penalty-alpha", "0"),
+    ] {
+        let (copy, config) = (checkpoint_with(settings.clone()), JsonFile::new(settings.clone()));
+        for culprit in ["in generation_config.json", flag] {
+            ask(copy.path()).assert_refused(culprit);
+        }
+        for culprit in ["in the config", flag] {
+            ask(TINY_LLAMA).args(config.as_config()).assert_refused(culprit);
+        }
+        assert_layers_give(greedy(), settings.clone(), settings, &[flag, neutral]);
+    }
+}
+
+#[test]
+fn a_flag_turns_a_configs_logprobs_off() {
+    let config = JsonFile::new(json!({"logprobs": true, "top_logprobs": 2, "max_new_tokens": 1}));
+    let answer = |flags: &[&str]| ask(TINY_LLAMA).args(config.as_config()).args(flags).json::<Value>();
+    assert_eq!(answer(&[])["logprobs"][0]["top"].as_array().unwrap().len(), 2);
+    assert_eq!(answer(&["--no-logprobs"])["logprobs"], Value::Null);
+}
+
+#[test]
+fn ms_swift_arguments_give_the_system_prompt_and_may_say_where_to_run() {
+    let config = json!({"system": "Answer in one sentence.", "stream": true, "infer_backend": "pt", "lora_rank": 8});
+    let (config, case) = (JsonFile::new(config), Case::named("tiny", "llama-system"));
+    let mut command = ocellus("run", TINY_LLAMA, CPU);
+    command.args(["Tell me a story about the sea.", "--max-new-tokens", "12"]).args(config.as_config());
+    assert_agrees(&case, &mut command);
 }

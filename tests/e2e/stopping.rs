@@ -40,3 +40,22 @@ fn max_time_ends_an_answer() {
 fn max_time_that_is_not_reached_changes_nothing() {
     assert_eq!(endless("Hello", CPU, &["--max-time", "3600", "--max-length", "50"]), (50, "length".into()));
 }
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_prints_the_answer_so_far() {
+    use std::io::{BufRead, BufReader};
+    use std::process::Stdio;
+
+    // Far more work than can be done before the signal arrives.
+    let mut command = ocellus("run", TINY_LLAMA, GPU);
+    command.args(["Hello", "--suppress-tokens", "2", "--num-beams", "64", "--json"]);
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut log = BufReader::new(child.stderr.take().unwrap()).lines();
+    assert!(log.any(|line| line.unwrap().starts_with("Running")));
+    // SAFETY: the id is that of a child which has not been waited for.
+    assert_eq!(unsafe { libc::kill(child.id() as i32, libc::SIGINT) }, 0);
+    let output = child.wait_with_output().unwrap();
+    let answer: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!((output.status.code(), answer["finish_reason"].as_str()), (Some(130), Some("cancelled")));
+}

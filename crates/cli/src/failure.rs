@@ -32,30 +32,29 @@ impl Failure {
     }
 }
 
+/// The library names options as Rust and JavaScript spell them. What the user wrote is left as it is.
 impl From<Error> for Failure {
     fn from(mut error: Error) -> Self {
-        // The library names options as Rust and JavaScript spell them. What the user wrote is left as it is.
-        let as_flags = |text: &str| {
-            let is_option = |word: &str| word.contains('_') || matches!(word, "logprobs" | "runs");
-            text.split(' ')
-                .map(|word| if is_option(word) { flag(word) } else { word.into() })
-                .collect::<Vec<_>>()
-                .join(" ")
-        };
         if let Error::InvalidOption { range, .. } = &mut error {
-            *range = as_flags(range);
+            *range = with_flags(range);
         }
-        let message = error.to_string();
-        match error {
-            Error::InvalidOption { name, .. }
-            | Error::InvalidPattern { name, .. }
-            | Error::UnsupportedOption { name, .. } => {
-                Self::Usage(message.replacen(name, &if name.contains(' ') { as_flags(name) } else { flag(name) }, 1))
+        match (&error, error.option()) {
+            (Error::Inherited { origin, cause }, Some(name)) => {
+                Self::Other(format!("in {origin}, {cause}; {} overrides it", flag(name)))
             }
-            _ if error.code() == "invalid_option" => Self::Usage(as_flags(&message)),
-            _ => Self::Other(message),
+            (_, Some(name)) => {
+                let flags = if name.contains(' ') { with_flags(name) } else { flag(name) };
+                Self::Usage(error.to_string().replacen(name, &flags, 1))
+            }
+            _ if error.code() == "invalid_option" => Self::Usage(with_flags(&error.to_string())),
+            _ => Self::Other(error.to_string()),
         }
     }
+}
+
+fn with_flags(text: &str) -> String {
+    let spell = |word: &str| if word.contains('_') || word == "logprobs" { flag(word) } else { word.into() };
+    text.split(' ').map(spell).collect::<Vec<_>>().join(" ")
 }
 
 impl From<io::Error> for Failure {

@@ -84,6 +84,7 @@ fn flags_of(field: &OptionField) -> Vec<Arg> {
             vec![flag.action(ArgAction::SetTrue), off.help_heading(field.group).help("The opposite")]
         }
         OptionForm::Value(words) if words.starts_with("true|") => {
+            let flag = flag.value_parser(words.split('|').collect::<Vec<_>>()).hide_possible_values(true);
             vec![flag.value_name(words).num_args(0..=1).default_missing_value("true")]
         }
         OptionForm::Value(placeholder) => vec![flag.value_name(placeholder)],

@@ -34,6 +34,9 @@ pub enum Error {
     #[error("{name} cannot be used: {cause}; correct or simplify it")]
     InvalidPattern { name: &'static str, cause: String },
 
+    #[error("in {origin}, {cause}; a setting of the request overrides it")]
+    Inherited { origin: &'static str, cause: Box<Error> },
+
     #[error("the config cannot be used: {0}")]
     InvalidConfig(String),
 
@@ -43,7 +46,7 @@ pub enum Error {
     )]
     OnnxExport { model: String, release: Option<String> },
 
-    #[error("the bans, the minimum length and the pattern together leave no token to go on with; lift one of them")]
+    #[error("the settings leave no token to go on with; lift a ban, a forced token, the minimum length or the pattern")]
     NoTokenAllowed,
 
     #[error("{0}")]
@@ -78,6 +81,7 @@ impl Error {
             Self::Media(_) => "invalid_image",
             Self::InvalidOption { .. } | Self::UnknownOption(_) | Self::InvalidPattern { .. } => "invalid_option",
             Self::UnsupportedOption { .. } => "unsupported_option",
+            Self::Inherited { cause, .. } => cause.code(),
             Self::InvalidConfig(_) => "invalid_config",
             Self::OnnxExport { .. } => "unsupported_model",
             Self::NoTokenAllowed => "no_token_allowed",
@@ -97,9 +101,15 @@ impl Error {
         Self::InvalidOption { name, value: shortened(&value.to_string()), range: range.into() }
     }
 
-    /// The same fault, blamed on a config.
-    pub(crate) fn in_config(self) -> Self {
-        if matches!(self, Self::InvalidConfig(_)) { self } else { Self::InvalidConfig(self.to_string()) }
+    /// The option that the error is about, if it is about one.
+    pub fn option(&self) -> Option<&'static str> {
+        match self {
+            Self::InvalidOption { name, .. }
+            | Self::InvalidPattern { name, .. }
+            | Self::UnsupportedOption { name, .. } => Some(name),
+            Self::Inherited { cause, .. } => cause.option(),
+            _ => None,
+        }
     }
 
     /// Refuses an option that is given and not `valid`.

@@ -31,19 +31,32 @@ impl Request {
 
     /// The options over the config's. A value of the config is checked only if it is not overridden.
     pub(crate) fn checked_options(&self) -> Result<Options, Error> {
-        self.options.check_values()?;
         let options =
             self.config.as_ref().map_or_else(|| self.options.clone(), |file| self.options.over(&file.options));
-        options.check_values().map_err(Error::in_config)?;
-        Error::check_option(
-            "top_logprobs",
-            options.top_logprobs,
-            |_| options.logprobs == Some(true),
-            "given together with logprobs",
-        )?;
-        let within = |least| options.max_pixels.is_none_or(|most| least <= most);
-        Error::check_option("min_pixels", options.min_pixels, within, "at most max_pixels")?;
+        // Turning log probabilities off turns off an inherited count of them too.
+        let top = if self.options.logprobs == Some(false) { self.options.top_logprobs } else { options.top_logprobs };
+        let check = || {
+            options.check_values()?;
+            Error::check_option(
+                "top_logprobs",
+                top,
+                |_| options.logprobs == Some(true),
+                "given together with logprobs",
+            )?;
+            let within = |least| options.max_pixels.is_none_or(|most| least <= most);
+            Error::check_option("min_pixels", options.min_pixels, within, "at most max_pixels")
+        };
+        check().map_err(|error| self.blame(error, None))?;
         Ok(options)
+    }
+
+    /// Says where a faulty option comes from, if not from the request. `checkpoint` names the file of its defaults.
+    pub(crate) fn blame(&self, error: Error, checkpoint: Option<&'static str>) -> Error {
+        let Some(name) = error.option().filter(|name| !self.options.has(name)) else { return error };
+        match self.config.as_ref().filter(|config| config.options.has(name)).map(|_| "the config").or(checkpoint) {
+            Some(origin) => Error::Inherited { origin, cause: Box::new(error) },
+            None => error,
+        }
     }
 }
 

@@ -15,8 +15,8 @@ pub(crate) use architecture::bare_type;
 const PLACEMENT_AND_TRAINING: &str = "attn_impl attn_implementation bf16 device device_map dtype fp16 infer_backend \
     max_batch_size max_memory model_type result_path torch_dtype use_hf \
     ddp_ lmdeploy_ sglang_ vllm_ \
-    adam_ dataset deepspeed eval_ freeze_ gradient_ learning_rate logging_ lora_ lr_ num_train_epochs output_dir \
-    per_device_ save_ train_type tuner_type warmup_ weight_decay";
+    adam_ dataset deepspeed eval_ freeze_ gradient_ learning_rate logging_ lora_alpha lora_dropout lora_rank lr_ \
+    num_train_epochs output_dir per_device_ save_ train_type tuner_type warmup_ weight_decay";
 
 /// What a transformers `generation_config.json`, an ms-swift, MindSpeed-MM or onnxruntime-genai config asks for. In a
 /// [`Request`](crate::Request), its options come after the request's own and before the checkpoint's.
@@ -63,7 +63,10 @@ impl Config {
             Pattern::of(&config.options)?.map_or(Ok(()), |pattern| pattern.check())?;
             Ok(config)
         });
-        checked.map_err(Error::in_config)
+        checked.map_err(|error| match error {
+            Error::InvalidConfig(_) => error,
+            other => Error::InvalidConfig(other.to_string()),
+        })
     }
 
     /// Names each architecture field that differs from a checkpoint's `config.json`, with both values.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 /// Between two parts of JSON there is at most a space, or a line break with its indentation.
 const WHITESPACE: &str = r"\x20|\n[\x20\t]{0,20}";
@@ -10,17 +10,57 @@ const WHITESPACE: &str = r"\x20|\n[\x20\t]{0,20}";
 const MAX_DEPTH: usize = 128;
 
 pub fn prepare(schema: &Value) -> Result<Value, String> {
-    let mut fields = schema.as_object().ok_or("it is not an object")?.clone();
-    if fields.insert("x-guidance".into(), json!({"whitespace_pattern": WHITESPACE})).is_some() {
-        return Err("x-guidance could let answers through that do not match".into());
+    if !schema.is_object() {
+        return Err("it is not an object".into());
     }
     if height(schema, schema, MAX_DEPTH, &mut HashMap::new()).is_none() {
         return Err(format!("with its references it is more than {MAX_DEPTH} levels deep"));
     }
-    match inexact_number(schema) {
-        Some(number) => Err(format!("it has the number {number}, and only those below 2^53 can be enforced")),
-        None => Ok(fields.into()),
+    if let Some(number) = inexact_number(schema) {
+        return Err(format!("it has the number {number}, and only those below 2^53 can be enforced"));
     }
+    let mut schema = schema.clone();
+    mend(&mut schema)?;
+    schema["x-guidance"] = json!({"whitespace_pattern": WHITESPACE});
+    Ok(schema)
+}
+
+/// Rewrites or refuses what llguidance would not enforce, in a schema or a list of them and in all below.
+fn mend(schema: &mut Value) -> Result<(), String> {
+    let fields = match schema {
+        Value::Array(schemas) => return schemas.iter_mut().try_for_each(mend),
+        Value::Object(fields) => fields,
+        _ => return Ok(()),
+    };
+    if fields.contains_key("x-guidance") {
+        return Err("x-guidance could let answers through that do not match".into());
+    }
+    // It counts a key that is written twice as two properties.
+    let required = fields.get("required").and_then(Value::as_array).map_or(0, Vec::len);
+    if fields.get("minProperties").and_then(Value::as_f64).is_some_and(|least| least > required.max(1) as f64) {
+        return Err("minProperties can be enforced only up to the number of required properties".into());
+    }
+    fields.retain(|keyword, value| !(keyword == "uniqueItems" && *value == false));
+    exclude_whole_bound(fields, "exclusiveMinimum", ["maximum", "exclusiveMaximum"], 1.0);
+    exclude_whole_bound(fields, "exclusiveMaximum", ["minimum", "exclusiveMinimum"], -1.0);
+
+    fields.iter_mut().try_for_each(|(keyword, value)| match (keyword.as_str(), value) {
+        ("const" | "enum" | "default" | "examples", _) => Ok(()),
+        ("properties" | "patternProperties" | "$defs" | "definitions", Value::Object(named)) => {
+            named.values_mut().try_for_each(mend)
+        }
+        (_, value) => mend(value),
+    })
+}
+
+/// llguidance lets a whole exclusive bound through if the range leads away from zero and ends before the next whole
+/// number. Moving the bound a little `inwards` avoids that.
+fn exclude_whole_bound(fields: &mut Map<String, Value>, keyword: &str, opposites: [&str; 2], inwards: f64) {
+    let number = |keyword: &str| fields.get(keyword)?.as_f64();
+    let Some(bound) = number(keyword).filter(|bound| bound.fract() == 0.0 && bound * inwards >= 0.0) else { return };
+    let width = opposites.into_iter().filter_map(number).map(|other| (other - bound).abs()).fold(1.0, f64::min);
+    let step = 10f64.powi(width.max(1e-100).log10().floor() as i32 - 6);
+    fields.insert(keyword.into(), json!(inwards * (bound.abs() + step).max(bound.abs().next_up())));
 }
 
 /// llguidance holds numbers as doubles, and would enforce a neighbour of a larger one.

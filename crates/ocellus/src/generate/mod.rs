@@ -39,7 +39,8 @@ pub(crate) struct Job<'a> {
 async fn answer(model: &Loaded, request: Request, events: &Events) -> Result<Answer, Error> {
     let started = Instant::now();
     let prompt = Prompt::build(model, &request.messages, &request.checked_options()?)?;
-    let plan = Plan::for_request(model, &request, prompt.token_ids.len())?;
+    let plan = Plan::for_request(model, &request, prompt.token_ids.len())
+        .map_err(|error| request.blame(error, Some(model.defaults.file)))?;
     drop(request);
     Job { model, prompt: &prompt, plan: &plan, events, started }.run().await
 }

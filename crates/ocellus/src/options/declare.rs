@@ -56,6 +56,13 @@ macro_rules! options {
                 Ok(true)
             }
 
+            pub(crate) fn has(&self, name: &str) -> bool {
+                match name {
+                    $($(stringify!($name) => self.$name.is_some(),)*)*
+                    _ => self.lacking.contains_key(name),
+                }
+            }
+
             fn check_ranges(&self) -> Result<(), Error> {
                 $($($range.check(stringify!($name), self.$name.as_ref())?;)*)*
                 Ok(())

@@ -1,14 +1,23 @@
 //! The checkpoint's own generation settings.
 
 use ocellus_checkpoint::Checkpoint;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
+use super::layers::LIBRARY_MAX_LENGTH;
 use crate::config::as_meant;
 use crate::{Error, Options};
 
-pub const FILE: &str = "generation_config.json";
+const FILE: &str = "generation_config.json";
+
+/// What checkpoints from before that file keep in `config.json`.
+const IN_OLD_CONFIGS: &str = "bad_words_ids begin_suppress_tokens diversity_penalty do_sample early_stopping \
+    encoder_no_repeat_ngram_size exponential_decay_length_penalty forced_bos_token_id forced_eos_token_id \
+    length_penalty max_length max_new_tokens min_length no_repeat_ngram_size num_beam_groups num_beams \
+    num_return_sequences repetition_penalty suppress_tokens temperature top_k top_p typical_p";
 
 pub struct Defaults {
+    /// Where they come from.
+    pub file: &'static str,
     /// Not yet checked against their ranges, since a request can override them.
     pub options: Options,
     /// Keys that no runtime that we know of defines.
@@ -16,15 +25,19 @@ pub struct Defaults {
 }
 
 impl Defaults {
-    /// Stop tokens come from the generation config, else from `config`, else from the tokenizer.
+    /// Settings come from the generation config, or from `config` if there is none. Stop tokens come from the first of
+    /// those two and the tokenizer that has any.
     pub async fn read(checkpoint: &Checkpoint, config: &Value, tokenizer_stop: Option<u32>) -> Result<Self, Error> {
-        let json = checkpoint.json(FILE).await?.unwrap_or_else(|| Value::Object(Default::default()));
-        let settings = json.as_object().ok_or_else(|| Error::invalid_file(FILE, "it is not a JSON object"))?;
+        let (file, settings) = match checkpoint.json(FILE).await? {
+            Some(Value::Object(settings)) => (FILE, settings),
+            Some(_) => return Err(Error::invalid_file(FILE, "it is not a JSON object")),
+            None => ("config.json", old_settings(config)),
+        };
         let (mut options, mut unknown) = (Options::default(), Vec::new());
-        for (name, value) in settings {
+        for (name, value) in &settings {
             match options.set(name, &as_meant(name, value)) {
                 Err(Error::UnknownOption(name)) => unknown.push(name),
-                outcome => outcome.map_err(|error| Error::invalid_file(FILE, error))?,
+                outcome => outcome.map_err(|error| Error::invalid_file(file, error))?,
             }
         }
         for ids in [&config["eos_token_id"], &config["text_config"]["eos_token_id"], &tokenizer_stop.into()] {
@@ -35,6 +48,15 @@ impl Defaults {
         }
         // As in transformers, a checkpoint's temperature alone does not turn sampling on.
         options.do_sample = options.do_sample.or(Some(false));
-        Ok(Self { options, unknown })
+        Ok(Self { file, options, unknown })
     }
+}
+
+/// Such files spell out every default, the length among them.
+fn old_settings(config: &Value) -> Map<String, Value> {
+    let setting = |name: &str| {
+        let value = [&config[name], &config["text_config"][name]].into_iter().find(|value| !value.is_null())?;
+        (name != "max_length" || *value != LIBRARY_MAX_LENGTH).then(|| (name.into(), value.clone()))
+    };
+    IN_OLD_CONFIGS.split(' ').filter_map(setting).collect()
 }

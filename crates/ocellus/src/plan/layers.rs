@@ -3,7 +3,7 @@
 use crate::{Error, Options};
 
 /// What files hold for `max_length` when nobody chose one.
-const LIBRARY_MAX_LENGTH: usize = 20;
+pub const LIBRARY_MAX_LENGTH: usize = 20;
 
 #[derive(Clone, Copy)]
 pub struct Layers<'a> {

@@ -71,7 +71,7 @@ impl Plan {
         let (limits, config) = (Limits::of(model, prompt_length), request.config.clone().unwrap_or_default());
         let (mut own, mut checkpoint) = (request.options.clone(), model.defaults.options.clone());
         let merged = own.over(&config.options).over(&checkpoint);
-        merged.check_values().map_err(|error| Error::invalid_file(defaults::FILE, error))?;
+        merged.check_values()?;
 
         let mut notes = Vec::new();
         let differences = config.differences(&model.config);
@@ -81,9 +81,12 @@ impl Plan {
         if !model.defaults.unknown.is_empty() {
             notes.push(format!(
                 "{} has unknown settings, not applied: {}",
-                defaults::FILE,
+                model.defaults.file,
                 model.defaults.unknown.join(", ")
             ));
+        }
+        if model.network.vision.is_none() {
+            notes.extend(notes::idle_image_settings(&own.over(&config.options)));
         }
         let known = |id: &u32| (*id as usize) < limits.vocabulary;
         if let Some(id) = config.stop_tokens.iter().find(|id| !known(id)) {

@@ -2,24 +2,16 @@
 
 use super::Plan;
 use super::layers::Layers;
-use crate::EarlyStopping;
+use crate::{EarlyStopping, Options};
 
 /// Below this a top-p keeps only the likeliest token, unless the model has no idea.
 const POINTLESS_TOP_P: f32 = 0.01;
 
+/// An option's name, and whether it has a value that asks for something.
+type Setting = (&'static str, bool);
+
 pub fn idle_settings(plan: &Plan, layers: Layers, prompt: usize) -> Vec<String> {
     let asked = layers.asked();
-    let differs = |value: Option<f32>, neutral: f32| value.is_some_and(|value| value != neutral);
-    let sampling = [
-        ("temperature", differs(asked.temperature, 0.0) && differs(asked.temperature, 1.0)),
-        ("top_k", asked.top_k.is_some_and(|count| count > 1)),
-        ("top_p", differs(asked.top_p, 1.0)),
-        ("min_p", differs(asked.min_p, 0.0)),
-        ("typical_p", differs(asked.typical_p, 1.0)),
-        ("epsilon_cutoff", differs(asked.epsilon_cutoff, 0.0)),
-        ("eta_cutoff", differs(asked.eta_cutoff, 0.0)),
-        ("seed", asked.seed.is_some()),
-    ];
     let beams = [
         ("length_penalty", asked.length_penalty.is_some_and(|power| power != 1.0) && plan.returned == 1),
         ("early_stopping", asked.early_stopping.is_some_and(|mode| mode != EarlyStopping::default())),
@@ -29,25 +21,21 @@ pub fn idle_settings(plan: &Plan, layers: Layers, prompt: usize) -> Vec<String> 
     let matching = [("max_matching_ngram_size", asked.max_matching_ngram_size.is_some())];
     let dropping = [("drop_stop_word", asked.drop_stop_word == Some(true))];
     let forcing = [("forced_bos_token_id", asked.forced_bos_token_id.is_some())];
-    let groups: [(&[(&str, bool)], bool, &str); 6] = [
-        (&sampling, !plan.samples(), "sampling is off; a positive temperature turns it on"),
+    let total = |layer: &Options| layer.min_new_tokens.is_some() && layer.min_length.is_some_and(|total| total > 0);
+    let minimum = [("min_length", total(layers.request) || total(layers.config))];
+    let groups: [(&[Setting], bool, &str); 7] = [
+        (&sampling_settings(&asked), !plan.samples(), "sampling is off; a positive temperature turns it on"),
         (&beams, plan.beams == 1, "there is one beam"),
         (&lookup, plan.lookup.is_none(), "it drafts for one sequence only"),
         (&matching, plan.lookup.is_none(), "prompt lookup is off"),
         (&dropping, plan.stop_words.words.is_empty(), "there are no stop words"),
         (&forcing, prompt > 1, "it follows a prompt of one token only, as in transformers"),
+        (&minimum, true, "min_new_tokens is given too"),
     ];
 
-    let mut notes = Vec::new();
-    for (settings, idle, reason) in groups {
-        let names: Vec<&str> = settings.iter().filter(|(_, given)| idle && *given).map(|(name, _)| *name).collect();
-        match names[..] {
-            [] => {}
-            [only] => notes.push(format!("{only} has no effect, because {reason}")),
-            _ => notes.push(format!("{} have no effect, because {reason}", names.join(", "))),
-        }
-    }
-    notes.extend(pointless_temperature(plan, layers));
+    let idle = groups.into_iter().filter(|(_, idle, _)| *idle);
+    let mut notes: Vec<String> = idle.filter_map(|(settings, _, reason)| no_effect(settings, reason)).collect();
+    notes.extend(pointless_sampling(plan, layers));
     if plan.min_new_tokens > plan.max_new_tokens {
         let (least, most) = (plan.min_new_tokens, plan.max_new_tokens);
         notes.push(format!("the minimum length of {least} new tokens cannot be reached within the limit of {most}"));
@@ -55,12 +43,38 @@ pub fn idle_settings(plan: &Plan, layers: Layers, prompt: usize) -> Vec<String> 
     notes
 }
 
-/// Whether cuts from a lower layer than the one that asks for sampling leave one token to sample from.
-fn pointless_temperature(plan: &Plan, layers: Layers) -> Option<String> {
-    let asking = layers.in_order().iter().position(|layer| layer.temperature.is_some() || layer.do_sample.is_some())?;
-    if asking == 2 || !plan.samples() || plan.beams > 1 {
-        return None;
-    }
+pub fn idle_image_settings(asked: &Options) -> Option<String> {
+    let settings =
+        ["max_image_tokens", "image_splitting", "min_pixels", "max_pixels"].map(|name| (name, asked.has(name)));
+    no_effect(&settings, "the model takes text only")
+}
+
+fn no_effect(settings: &[Setting], reason: &str) -> Option<String> {
+    let names: Vec<&str> = settings.iter().filter(|(_, given)| *given).map(|(name, _)| *name).collect();
+    let verb = if names.len() == 1 { "has" } else { "have" };
+    (!names.is_empty()).then(|| format!("{} {verb} no effect, because {reason}", names.join(", ")))
+}
+
+fn sampling_settings(options: &Options) -> [Setting; 9] {
+    let differs = |value: Option<f32>, neutral: f32| value.is_some_and(|value| value != neutral);
+    let is_default = options.temperature == Some(1.0) && options.do_sample.is_some();
+    [
+        ("do_sample", options.do_sample == Some(true)),
+        ("temperature", differs(options.temperature, 0.0) && !is_default),
+        ("top_k", options.top_k.is_some_and(|count| count > 1)),
+        ("top_p", differs(options.top_p, 1.0)),
+        ("min_p", differs(options.min_p, 0.0)),
+        ("typical_p", differs(options.typical_p, 1.0)),
+        ("epsilon_cutoff", differs(options.epsilon_cutoff, 0.0)),
+        ("eta_cutoff", differs(options.eta_cutoff, 0.0)),
+        ("seed", options.seed.is_some()),
+    ]
+}
+
+/// Whether cuts from a lower layer than the one that asks about sampling leave one token to sample from.
+fn pointless_sampling(plan: &Plan, layers: Layers) -> Option<String> {
+    let asks = |layer: &&Options| sampling_settings(layer).iter().any(|(_, given)| *given);
+    let asking = [layers.request, layers.config].iter().position(asks).filter(|_| plan.samples() && plan.beams == 1)?;
     let upper = &layers.in_order()[..=asking];
     let (top_k, top_p) = (plan.sampling.top_k, plan.sampling.top_p);
     let by_k = top_k == 1 && upper.iter().all(|layer| layer.top_k.is_none());
@@ -73,5 +87,8 @@ fn pointless_temperature(plan: &Plan, layers: Layers) -> Option<String> {
         (false, true) => (format!("top_p of {top_p} leaves"), "top_p to 1"),
         (false, false) => return None,
     };
-    Some(format!("temperature has no effect, because the inherited {cuts} only the likeliest token; set {remedy}"))
+    no_effect(
+        &sampling_settings(upper[asking]),
+        &format!("the inherited {cuts} only the likeliest token; set {remedy}"),
+    )
 }

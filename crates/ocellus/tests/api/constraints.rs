@@ -169,6 +169,45 @@ fn an_integer_that_a_double_cannot_hold_is_exact_or_refused() {
 }
 
 #[test]
+fn a_number_stays_within_its_bounds() {
+    for_seeds(40, 0, |subject, rng| {
+        let whole = f64::from(rng.i32(-2..=2)) * if rng.bool() { 1.0 } else { 50.0 };
+        let other = whole + rng.choice([-1.5, -1.0, -0.5, -0.001, 0.001, 0.5, 1.0, 1.5]).unwrap();
+        let (low, high, open) = (whole.min(other), whole.max(other), [rng.u8(..4) > 0, rng.u8(..4) > 0]);
+        let (least, most) = (["minimum", "exclusiveMinimum"], ["maximum", "exclusiveMaximum"]);
+        let schema = json!({"type": "number", least[usize::from(open[0])]: low, most[usize::from(open[1])]: high});
+        // Ending at the first chance gives the shortest numbers, which lie on the bounds if any do.
+        let options = json!({
+            "json_schema": schema, "sequence_bias": [[[subject.stop_tokens[0]], 500.0]], "max_new_tokens": 14,
+            "temperature": 9.0, "top_k": 0, "num_return_sequences": 8, "seed": rng.u32(..),
+        });
+        for outcome in subject.run(&options).outcomes() {
+            let number: f64 = outcome.text.trim().parse().unwrap();
+            let inside =
+                (low < number || (low == number && !open[0])) && (number < high || (number == high && !open[1]));
+            assert!(inside && outcome.finish_reason == FinishReason::Stop, "{schema}: {outcome:?}");
+        }
+    });
+}
+
+#[test]
+fn a_schema_that_would_not_be_enforced_or_would_overflow_the_stack_is_refused() {
+    let subject = Subject::load(TINY_LLAMA, DeviceChoice::Cpu);
+    let refused = |schema: Value| refusal(&subject.model, subject.request(&json!({"json_schema": schema}))).is_some();
+    let chain = |links: usize| {
+        let link =
+            |at: usize| (at.to_string(), json!({"type": "array", "items": {"$ref": format!("#/$defs/{}", at + 1)}}));
+        let links: serde_json::Map<_, _> = (0..links).map(link).chain([(links.to_string(), json!({}))]).collect();
+        json!({"$defs": links, "$ref": "#/$defs/0"})
+    };
+    assert!(refused(chain(20_000)) && !refused(chain(60)));
+    let two = |required: &[&str]| json!({"type": "object", "minProperties": 2, "required": required});
+    assert!(refused(two(&["a"])) && !refused(two(&["a", "b"])));
+    assert!(refused(json!({"uniqueItems": true})) && !refused(json!({"uniqueItems": false})));
+    assert!(refused(json!({"x-guidance": {"lenient": true}})));
+}
+
+#[test]
 fn json_does_not_stall_in_whitespace() {
     let schema = object(json!({"a": {"type": "array", "items": {"type": "boolean"}, "minItems": 2, "maxItems": 2}}));
     for_seeds(10, 1, |subject, rng| {
