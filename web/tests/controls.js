@@ -53,6 +53,18 @@ browserTest("controls: a regex and a JSON schema", async (page) => {
   }
 });
 
+browserTest("controls: the deepest patterns that are accepted fit the stack", async (page) => {
+  await load(page, BEAMS);
+  const link = (at) => ({ type: "array", items: { $ref: `#/$defs/${at + 1}` } });
+  const alias = (at) => ({ $ref: `#/$defs/${at + 1}`, type: "array" });
+  const chain = (length, make) => ({ $defs: [...Array.from({ length }, (_, at) => make(at)), {}], $ref: "#/$defs/0" });
+  const regex = `${"(".repeat(40)}a${")*b".repeat(40)}`;
+  for (const pattern of [{ json_schema: chain(60, link) }, { json_schema: chain(120, alias) }, { regex }]) {
+    const { answer } = await generate(page, BEAMS, withOptions({ max_new_tokens: 1, ...pattern }));
+    assert.equal(answer.token_ids.length, 1);
+  }
+});
+
 browserTest("controls: a config file lies under the options", async (page) => {
   await load(page, BEAMS);
   const { num_beams, repetition_penalty, ...options } = requestFor(BEAMS).options;
