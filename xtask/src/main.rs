@@ -28,7 +28,7 @@ const WASM_PRODUCT: [&str; 3] = ["--release", "--package", "ocellus-wasm"];
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Job {
-    /// Install what the tests need: the wasm target, a Vulkan driver, Chromium, Node and npm packages
+    /// Install what the tests need: the wasm target, a Vulkan driver, ffmpeg, Chromium, Node and npm packages
     Setup,
     /// Build the page into web/dist and serve it on this machine
     Web {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::paths::Paths;
 use crate::process::{Run, cargo};
 use crate::server::Server;
-use crate::setup::{self, Node, Vulkan};
+use crate::setup::{self, Ffmpeg, Node, Vulkan};
 use crate::{PRODUCT, web};
 
 /// Runs every test or, given a pattern, only the browser tests that match it. `full` adds the slow ones.
@@ -22,7 +22,11 @@ pub fn run(paths: &Paths, full: bool, browser_only: Option<&str>) -> Result<()> 
 
 fn native(paths: &Paths, full: bool) -> Result<()> {
     let mut product = cargo(paths);
-    product.arg("test").args(PRODUCT).envs(Vulkan::get(paths)?.variables);
+    product
+        .arg("test")
+        .args(PRODUCT)
+        .envs(Vulkan::get(paths)?.variables)
+        .env("PATH", Ffmpeg::get(paths)?.search_path()?);
     if full {
         product.args(["--", "--include-ignored", "--nocapture"]);
     }

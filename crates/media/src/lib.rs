@@ -1,4 +1,4 @@
-//! Turns the bytes of a picture into the numbers a vision tower reads.
+//! Turns a picture or a video into the numbers a vision tower reads.
 //!
 //! This crate knows no model and no GPU. A family decides the sizes, the filter and the statistics; the operations
 //! here give the same pixels as the Python libraries that the family was trained with.
@@ -22,8 +22,10 @@ mod pixels;
 mod resize;
 mod sniff;
 mod truncation;
+mod video;
 
 pub use error::MediaError;
 pub use filter::Filter;
 pub use patches::Normalization;
 pub use pixels::Image;
+pub use video::Video;

@@ -3,6 +3,7 @@
 mod chromium;
 pub mod conda;
 mod debian;
+mod ffmpeg;
 mod node;
 mod python;
 pub mod vulkan;
@@ -11,6 +12,7 @@ mod wasm;
 use anyhow::Result;
 
 pub use self::chromium::chromium;
+pub use self::ffmpeg::Ffmpeg;
 pub use self::node::Node;
 pub use self::python::Venv;
 pub use self::vulkan::Vulkan;
@@ -22,6 +24,7 @@ pub fn run(paths: &Paths) -> Result<()> {
     let found = [
         ("wasm target", WasmToolchain::get(paths).map(|toolchain| toolchain.to_string())),
         ("Vulkan", Vulkan::get(paths).map(|vulkan| vulkan.to_string())),
+        ("ffmpeg", Ffmpeg::get(paths).map(|ffmpeg| ffmpeg.to_string())),
         ("Chromium", chromium(paths).map(|program| program.display().to_string())),
         ("Node", Node::with_packages(paths).map(|node| node.to_string())),
     ];

@@ -4,6 +4,7 @@ mod decode;
 mod layout;
 mod resize;
 mod user_files;
+mod video;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,0 +1,86 @@
+//! A video on disk, read through the installed ffmpeg.
+
+mod container;
+mod frames;
+mod probe;
+mod program;
+mod selection;
+mod truncation;
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, BufReader, Read};
+use std::path::{self, Path, PathBuf};
+
+use image::metadata::Orientation;
+
+use self::container::Container;
+use self::probe::Stream;
+use crate::MediaError;
+
+/// The most in one frame, which is the limit for a picture.
+const MAX_MEGAPIXELS: usize = 220;
+
+/// Enough of a file to tell its format.
+const HEAD_BYTES: u64 = 4096;
+
+/// A file that was seen to hold frames.
+#[derive(Debug)]
+pub(super) struct VideoFile {
+    input: Input,
+    pub(super) stream: Stream,
+}
+
+impl VideoFile {
+    pub(super) fn open(path: &Path) -> Result<VideoFile, MediaError> {
+        let input = Input::open(path)?;
+        Ok(VideoFile { stream: Stream::probe(&input)?, input })
+    }
+
+    pub(super) fn upright_size(&self) -> [usize; 2] {
+        use Orientation::{Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
+        let [width, height] = self.stream.stored_size;
+        match self.stream.orientation {
+            Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH => [height, width],
+            _ => [width, height],
+        }
+    }
+}
+
+/// A whole file of a known container.
+#[derive(Debug)]
+struct Input {
+    /// Absolute, so that the working folder may change.
+    path: PathBuf,
+    container: Container,
+}
+
+impl Input {
+    fn open(path: &Path) -> Result<Input, MediaError> {
+        let unreadable = |error: io::Error| MediaError::VideoUnreadable { cause: error.to_string() };
+        // Opening a named pipe would block, and a pipe cannot be read twice.
+        let metadata = fs::metadata(path).map_err(unreadable)?;
+        if !metadata.is_file() {
+            return Err(MediaError::VideoUnreadable { cause: "it is a folder, a pipe or a device".into() });
+        }
+        let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
+        let mut head = Vec::new();
+        file.by_ref().take(HEAD_BYTES).read_to_end(&mut head).map_err(unreadable)?;
+        let container = Container::of(&head)?;
+        if truncation::ends_early(&mut file, metadata.len(), container).map_err(unreadable)? {
+            return Err(MediaError::VideoDamaged { cause: "the file ends early".into() });
+        }
+        Ok(Input { path: path::absolute(path).map_err(unreadable)?, container })
+    }
+
+    /// The arguments that make ffmpeg or ffprobe read this file and nothing else. With the demuxer and the protocol
+    /// both named, neither the file's name nor its content can choose a playlist, a pattern or an address.
+    fn arguments(&self) -> Vec<OsString> {
+        let demuxer = self.container.demuxer();
+        let max_pixels = (MAX_MEGAPIXELS * 1_000_000).to_string();
+        let mut url = OsString::from("file:");
+        url.push(&self.path);
+        let options = ["-protocol_whitelist", "file", "-format_whitelist", demuxer, "-f", demuxer];
+        options.into_iter().chain(["-max_pixels", &max_pixels, "-i"]).map(OsString::from).chain([url]).collect()
+    }
+}
