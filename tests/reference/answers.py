@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,7 +11,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageText
 
 from cases import Case
 from files import ROOT, Json
-from messages import question
+from messages import flattened, image_paths, question
 
 # Where the best two logits lie closer, rounding may pick either, and equal tokens are no fair demand.
 MIN_MARGIN = 0.002
@@ -43,14 +44,19 @@ class Reference:
     def __init__(self, name: str) -> None:
         self.is_random = (ROOT / name).is_dir()
         source = ROOT / name if self.is_random else name
-        self.model, loading = model_class(AutoConfig.from_pretrained(source)).from_pretrained(
-            source, dtype=torch.float32, output_loading_info=True
-        )
-        if any(loading.values()):
-            raise ValueError(f"{name} did not load whole: {loading}")
+        self.model = self.load(source)
+        self.switches_rope = self.model.config.get_text_config().rope_parameters["rope_type"] == "longrope"
         # For a text model this is the tokenizer itself.
         self.processor: Any = AutoProcessor.from_pretrained(source)  # type: ignore[no-untyped-call, unused-ignore]
         self.tokenizer = getattr(self.processor, "tokenizer", self.processor)
+
+    def load(self, source: Path | str) -> Any:
+        model, loading = model_class(AutoConfig.from_pretrained(source)).from_pretrained(
+            source, dtype=torch.float32, output_loading_info=True
+        )
+        if any(loading.values()):
+            raise ValueError(f"{source} did not load whole: {loading}")
+        return model
 
     def answer(self, case: Case) -> Json:
         """The case and its expected answer, as the fixtures hold them."""
@@ -115,9 +121,22 @@ class Reference:
         rest = torch.tensor([typed + self.tokenizer.encode(after, add_special_tokens=False)])
         return inputs | {"input_ids": torch.cat([inputs["input_ids"], rest], dim=1)}
 
+    def prepare(self, messages: list[Json], options: Json) -> Json:
+        """As `inputs`, for a whole conversation."""
+        return self.encode(self.render(messages), image_paths(messages), options)
+
+    def logprobs(self, inputs: Json, token_ids: list[int]) -> torch.Tensor:
+        """The log-softmax of the raw logits before each token, by teacher forcing.
+
+        The answer goes in apart from the pixels, since a random model may well write an image token.
+        """
+        prompt = self.model(**inputs, use_cache=True, logits_to_keep=1)
+        answer = self.model(input_ids=torch.tensor([token_ids]), cache=prompt.cache)
+        return torch.cat([prompt.logits[0], answer.logits[0, :-1]]).log_softmax(-1)
+
     def render(self, messages: list[Json]) -> str:
         if self.processor is self.tokenizer:
-            messages = [each | {"content": "".join(part["text"] for part in each["content"])} for each in messages]
+            messages = list(map(flattened, messages))
         return str(self.processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False))
 
     def encode(self, text: str, paths: Sequence[str], options: Json) -> Json:

@@ -30,6 +30,9 @@ SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 CAT = "examples/cat.png"
 PORTRAIT = "tests/fixtures/images/portrait.png"
+NOISE_PICTURE = "tests/fixtures/images/noise.png"
+# Its sides are 4.5 and 2.5 times 28 pixels.
+HALVES = "tests/fixtures/images/126x70.png"
 SLIVER = "tests/fixtures/images/1x100.png"
 
 QUESTION = "What is in this picture?"

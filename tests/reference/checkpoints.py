@@ -97,8 +97,7 @@ def tiny_llama_f16(folder: Path, seed: Seed) -> None:
     stops = [2, tokenizer.token_to_id("<|end|>")]
     write_json(folder / "generation_config.json", {"bos_token_id": 1, "eos_token_id": stops, "pad_token_id": 0})
     tensors = weights.random_tensors(folder, seed, torch.float16)
-    # A trained model spells whole characters with byte tokens and a random one cannot, so keep it from choosing them.
-    tensors["lm_head.weight"][[tokenizer.token_to_id(token) for token in vocabularies.BYTE_TOKENS]] *= 0.25
+    weights.discourage(tensors, vocabularies.byte_ids(tokenizer))
     weights.save_sharded(folder, tensors, shards=3)
 
 

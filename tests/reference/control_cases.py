@@ -57,7 +57,10 @@ class Control:
     unlike: Sequence[Json] = ()
     shows: Callable[[list[Found]], bool] = several_tokens
     prompt: str = COLOURS
-    images: tuple[str, ...] = ()
+    media: tuple[str | Json, ...] = ()
+    system: str | None = None
+    # A length that the prompt must not exceed, and that the answer must take the sequence past.
+    crosses: int | None = None
 
 
 def length(tokens: int, **others: object) -> Json:
@@ -105,7 +108,7 @@ BEAMS = [
     early_stopping("true", True),
     early_stopping("false", False),
     early_stopping("never", "never"),
-    Control("beams-image", TINY_SMOLVLM, {"num_beams": 3}, length(12, num_return_sequences=2), images=(CAT,)),
+    Control("beams-image", TINY_SMOLVLM, {"num_beams": 3}, length(12, num_return_sequences=2), media=(CAT,)),
     Control("beams-long", TINY_SMOLVLM, {"num_beams": 3}, length(300), shows=reaches_the_limit),
     Control("beams-repetition", TINY_LLAMA, {"num_beams": 3, "repetition_penalty": 1.6}),
     Control("beams-presence", TINY_LLAMA, {"num_beams": 2, "presence_penalty": 0.7, "frequency_penalty": 0.4}),
@@ -140,7 +143,7 @@ BEAMS = [
 GREEDY = [
     Control("repetition", TINY_LLAMA, {"repetition_penalty": 1.3}, unlike=[{"repetition_penalty": 1.1}]),
     Control("repetition-below-one", TINY_SMOLVLM, {"repetition_penalty": 0.7}),
-    Control("repetition-image", TINY_SMOLVLM, {"repetition_penalty": 1.5}, length(16, **ONE_TILE), images=(CAT,)),
+    Control("repetition-image", TINY_SMOLVLM, {"repetition_penalty": 1.5}, length(16, **ONE_TILE), media=(CAT,)),
     Control("repetition-long", TINY_LLAMA, {"repetition_penalty": 1.2}, length(300), shows=reaches_the_limit),
     Control("encoder-repetition", TINY_SMOLVLM, {"encoder_repetition_penalty": 1.5}),
     Control("presence-and-frequency", TINY_LLAMA, {"presence_penalty": 0.5, "frequency_penalty": 0.3}),
@@ -193,10 +196,10 @@ GREEDY = [
         length(48, prompt_lookup_num_tokens=7, max_matching_ngram_size=3),
         shows=has_right_and_wrong_drafts,
     ),
-    Control("max-pixels", TINY_SMOLVLM, {"max_pixels": 5000}, length(6), images=(CAT,)),
-    Control("min-pixels", TINY_SMOLVLM, {"min_pixels": 22000}, length(6), images=(PORTRAIT,)),
-    Control("min-pixels-one-tile", TINY_SMOLVLM, {"min_pixels": 1003520}, length(12, **ONE_TILE), images=(CAT,)),
-    Control("pixels-unreached", TINY_SMOLVLM, {}, length(6, min_pixels=100, max_pixels=90000), images=(PORTRAIT,)),
+    Control("max-pixels", TINY_SMOLVLM, {"max_pixels": 5000}, length(6), media=(CAT,)),
+    Control("min-pixels", TINY_SMOLVLM, {"min_pixels": 22000}, length(6), media=(PORTRAIT,)),
+    Control("min-pixels-one-tile", TINY_SMOLVLM, {"min_pixels": 1003520}, length(12, **ONE_TILE), media=(CAT,)),
+    Control("pixels-unreached", TINY_SMOLVLM, {}, length(6, min_pixels=100, max_pixels=90000), media=(PORTRAIT,)),
 ]
 
 TINY = BEAMS + GREEDY
@@ -253,5 +256,5 @@ REAL = [
         length(32, prompt_lookup_num_tokens=8),
         prompt=f"Repeat this sentence exactly: {PASSAGE}",
     ),
-    Control("smolvlm-beams", SMOLVLM, {}, all_beams(2, 8, **ONE_TILE), prompt=QUESTION, images=(CAT,)),
+    Control("smolvlm-beams", SMOLVLM, {}, all_beams(2, 8, **ONE_TILE), prompt=QUESTION, media=(CAT,)),
 ]

@@ -28,21 +28,27 @@ def describe(search: Search, found: Found) -> Json:
 
 
 def record(reference: Reference, control: Control, prompt: str) -> Json:
-    messages = question(prompt, control.images)
+    messages = question(prompt, control.media, control.system)
     search = Search(reference, messages, control.given | control.tested)
     if not control.shows(search.found):
         raise UnfitAnswerError(f"it fails {control.shows.__name__}: {search.found}")
+    fed = len(search.prompt_ids) + len(search.found[0].token_ids) - 1
+    if control.crosses and not len(search.prompt_ids) <= control.crosses < fed:
+        raise UnfitAnswerError(f"it does not cross {control.crosses} tokens")
     for change, options in rivals(control):
         other = Search(reference, messages, options).found
         if other == search.found[: len(other)]:
             raise UnfitAnswerError(f"it is the same with {change}: {other}")
-    search.check_fair()
+    return as_case(control.name, control.model, search)
 
+
+def as_case(name: str, model: str, search: Search) -> Json:
+    search.check_fair()
     expected = search.expected(TOP_STEPS) | describe(search, search.found[0])
     if len(search.found) > 1:
         scored = zip(search.found, search.scores, strict=True)
         expected["sequences"] = [describe(search, found) | {"score": round(score, 5)} for found, score in scored]
-    request = {"name": control.name, "model": control.model, "messages": messages, "options": search.options}
+    request = {"name": name, "model": model, "messages": search.messages, "options": search.options}
     return request | {"expected": expected}
 
 

@@ -1,12 +1,10 @@
 """Conversations whose prompts share a beginning, each answered afresh."""
 
 from answers import Reference
-from cases import BRIEF, CAT, PORTRAIT, QUESTION, STORY, TINY_LLAMA, TINY_SMOLVLM
+from cases import BRIEF, CAT, NOISE_PICTURE, PORTRAIT, QUESTION, STORY, TINY_LLAMA, TINY_SMOLVLM
 from files import ANSWERS, Json, write_lines
 from messages import picture, turn
 from searches import Search
-
-NOISE_PICTURE = "tests/fixtures/images/noise.png"
 
 
 class Recorder:

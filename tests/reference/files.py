@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parents[2]
 MODELS = ROOT / "tests" / "fixtures"
 ANSWERS = MODELS / "answers"
 IMAGES = MODELS / "images"
+VIDEOS = MODELS / "videos"
 
 
 def relative(path: Path) -> str:
@@ -20,6 +21,10 @@ def relative(path: Path) -> str:
 
 def compact(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def read_json(path: Path) -> Json:
+    return dict(json.loads(path.read_text(encoding="utf-8")))
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,7 +1,7 @@
 """Write tests/fixtures: tiny checkpoints, pictures, and the answers of transformers in float32.
 
 pip install -r tests/reference/requirements.txt
-python tests/reference/generate.py [--skip-real]
+python tests/reference/generate.py [--skip-real] [--published FOLDER]
 """
 
 import argparse
@@ -19,10 +19,13 @@ import checkpoints
 import control_cases
 import controls
 import conversations
+import families
 import operations
 import pictures
+import published_templates
 import renderings
 import rules
+import videos
 from answers import MAX_PROMPTS, Reference, UnfitAnswerError
 from files import ANSWERS, MODELS, Json, relative, write_lines
 from weights import Seed
@@ -72,12 +75,14 @@ def write_real() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--skip-real", action="store_true", help="keep the real models' answers, and download none")
+    parser.add_argument("--published", type=Path, help="render the chat templates in this folder of hub metadata too")
     arguments = parser.parse_args()
 
     torch.set_grad_enabled(False)
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call, unused-ignore]
     ANSWERS.mkdir(parents=True, exist_ok=True)
     pictures.write_all()
+    videos.write_all()
     renderings.write_all()
     operations.write_sampling()
     operations.write_position_buckets()
@@ -85,6 +90,9 @@ def main() -> None:
     rules.write_all()
     controls.write("controls.json", control_cases.TINY)
     conversations.write_all()
+    families.write_all()
+    if arguments.published:
+        published_templates.write_all(arguments.published)
     if not arguments.skip_real:
         write_real()
         controls.write("controls-real.json", control_cases.REAL)

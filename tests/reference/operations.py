@@ -8,7 +8,7 @@ from transformers.models.idefics3.modeling_idefics3 import Idefics3VisionEmbeddi
 
 from answers import Reference
 from cases import Case
-from files import ANSWERS, compact, write_logits_cases, write_text
+from files import ANSWERS, Json, compact, write_logits_cases, write_text
 
 # Temperature, top-k (0 is off) and top-p.
 SAMPLING = [
@@ -26,13 +26,16 @@ SAMPLING = [
 ]
 
 
+def tower_case(model: str, image: str, rows: torch.Tensor) -> Json:
+    return {"model": model, "image": image, "features": [[round(value, 6) for value in row] for row in rows.tolist()]}
+
+
 def write_tower(model: str, image: str) -> None:
     """The connector's output for one unsplit image, a row for each image token."""
     reference = Reference(model)
     inputs = reference.inputs(Case("tower", model, "", images=(image,), no_image_splitting=True))
     output = reference.model.get_image_features(inputs["pixel_values"], inputs["pixel_attention_mask"])
-    features = [[round(value, 6) for value in row] for row in output.pooler_output[0].tolist()]
-    write_text(ANSWERS / "tower.json", compact({"model": model, "image": image, "features": features}))
+    write_text(ANSWERS / "tower.json", compact(tower_case(model, image, output.pooler_output[0])))
 
 
 def write_sampling() -> None:

@@ -13,7 +13,7 @@ from PIL import ExifTags, Image, ImageOps
 from torchvision.transforms.v2.functional import resize
 from transformers.image_transforms import convert_to_rgb
 
-from cases import CAT, PORTRAIT, SLIVER
+from cases import CAT, HALVES, PORTRAIT, SLIVER
 from files import ANSWERS, IMAGES, ROOT, relative, write_text
 
 Pixels: TypeAlias = NDArray[np.uint8]
@@ -39,6 +39,7 @@ def write_all() -> None:
     FORMATS.mkdir(parents=True)
     cat = Image.fromarray(load(ROOT / CAT))
     cat.crop((110, 0, 235, 300)).resize((71, 170)).save(ROOT / PORTRAIT)
+    cat.crop((120, 80, 372, 220)).resize((126, 70)).save(ROOT / HALVES)
     cat.resize((1, 100)).save(ROOT / SLIVER)
     # Black against white makes the filters overshoot, so that clipping matters.
     levels = np.array([0, 0, 1, 77, 128, 254, 255, 255], dtype=np.uint8)

@@ -8,10 +8,9 @@ import torch
 from answers import NOISE, Reference, UnfitAnswerError, best_of_each_step
 from choices import allow_only
 from files import Json
-from messages import image_paths
 from penalties import openai_penalties
 
-IMAGE_OPTIONS = {"max_image_tokens", "image_splitting", "min_pixels", "max_pixels"}
+MEDIA_OPTIONS = {"max_image_tokens", "image_splitting", "min_pixels", "max_pixels", "fps", "num_frames"}
 # The answer with these must be the answer without them.
 LOOKUP_OPTIONS = {"prompt_lookup_num_tokens", "max_matching_ngram_size"}
 TRANSLATED = {"stop_words", "drop_stop_word", "bad_words", "choices"}
@@ -35,7 +34,8 @@ class Search:
 
     def __init__(self, reference: Reference, messages: list[Json], options: Json) -> None:
         self.model, self.tokenizer, self.options = reference.model, reference.tokenizer, options
-        self.inputs = reference.encode(reference.render(messages), image_paths(messages), options)
+        self.reference, self.messages = reference, messages
+        self.inputs = reference.prepare(messages, options)
         self.prompt_ids: list[int] = self.inputs["input_ids"][0].tolist()
         eos = options.get("eos_token_id", self.model.generation_config.eos_token_id)
         self.eos_ids: list[int] = eos if isinstance(eos, list) else [eos]
@@ -44,8 +44,8 @@ class Search:
 
     def settings(self) -> Json:
         """The options as keywords of `generate`."""
-        ours = IMAGE_OPTIONS | LOOKUP_OPTIONS | TRANSLATED
-        settings = {name: value for name, value in self.options.items() if name not in ours}
+        ours = MEDIA_OPTIONS | LOOKUP_OPTIONS | TRANSLATED
+        settings = {"do_sample": False} | {name: value for name, value in self.options.items() if name not in ours}
         if words := self.options.get("stop_words"):
             settings |= {"stop_strings": words, "tokenizer": self.tokenizer}
         if words := self.options.get("bad_words"):
@@ -57,13 +57,12 @@ class Search:
             settings["prefix_allowed_tokens_fn"] = allowed
         return settings
 
-    def run(self) -> tuple[list[Found], list[float]]:
-        with openai_penalties(self.model, self.settings(), len(self.prompt_ids)) as settings:
+    def run(self, **changes: object) -> tuple[list[Found], list[float]]:
+        with openai_penalties(self.model, self.settings() | changes, len(self.prompt_ids)) as settings:
             output = self.model.generate(
                 **self.inputs,
                 **settings,
                 attention_mask=torch.ones_like(self.inputs["input_ids"]),
-                do_sample=False,
                 output_scores=True,
                 return_dict_in_generate=True,
             )
@@ -91,6 +90,9 @@ class Search:
         if any(each.finish_reason == "length" and len(each.token_ids) < self.limit for each in self.found):
             raise UnfitAnswerError("a stop word is matched in the tokens but not in the text")
 
+        if self.reference.switches_rope and self.run(use_cache=False)[0] != self.found:
+            raise ValueError("the answer with a cache differs from the answer without one")
+
         def disturb(_module: Any, _arguments: Any, logits: torch.Tensor) -> torch.Tensor:
             return logits + NOISE * torch.randn_like(logits)
 
@@ -100,13 +102,7 @@ class Search:
                 raise UnfitAnswerError("it hangs on a near-tie")
 
     def logprobs(self, found: Found) -> torch.Tensor:
-        """The log-softmax of the raw logits before each token, by teacher forcing.
-
-        The answer goes in apart from the pixels, since a random model may well write an image token.
-        """
-        prompt = self.model(**self.inputs, use_cache=True, logits_to_keep=1)
-        answer = self.model(input_ids=torch.tensor([found.token_ids]), cache=prompt.cache)
-        return torch.cat([prompt.logits[0], answer.logits[0, :-1]]).log_softmax(-1)
+        return self.reference.logprobs(self.inputs, found.token_ids)
 
     def expected(self, top_steps: int | None = None) -> Json:
         """The best sequence as the fixtures hold it, with the best candidates of its first steps or of all."""

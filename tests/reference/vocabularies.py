@@ -4,11 +4,23 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 from files import Json, compact, write_json, write_text
 
 BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
+
+# Unlike GPT-2's pattern, it cuts at capitals, groups digits by three and keeps newlines with the punctuation before.
+CASED_WORDS = "|".join(
+    [
+        r"[^\r\n\p{L}\p{N}]?(?:\p{Lu}*[\p{Ll}\p{Lo}\p{M}]+|\p{Lu}+)(?i:'s|'t)?",
+        r"\p{N}{1,3}",
+        r" ?[^\s\p{L}\p{N}]+[\r\n/]*",
+        r"\s*[\r\n]+",
+        r"\s+(?!\S)",
+        r"\s+",
+    ]
+)
 
 # Runs of spaces and of newlines recur, so that they earn merges: where a text is cut then changes its tokens.
 CORPUS = 3 * [
@@ -21,12 +33,14 @@ CORPUS = 3 * [
 ]
 
 
-def byte_level(leading: Sequence[str], trailing: Sequence[str] = ()) -> Tokenizer:
-    """A byte-level BPE that splits off digits. The special tokens come before and after the learned ones."""
+def byte_level(leading: Sequence[str], trailing: Sequence[str] = (), pattern: str | None = None) -> Tokenizer:
+    """A byte-level BPE that splits by a pattern, or else splits off digits. Special tokens surround the learned."""
     tokenizer = Tokenizer(models.BPE())
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
-        [pre_tokenizers.Digits(individual_digits=True), pre_tokenizers.ByteLevel(add_prefix_space=False)]
+    split = (
+        pre_tokenizers.Split(Regex(pattern), "isolated") if pattern else pre_tokenizers.Digits(individual_digits=True)
     )
+    to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=not pattern)
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([split, to_bytes])
     tokenizer.decoder = decoders.ByteLevel()
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     trainer = trainers.BpeTrainer(
@@ -59,8 +73,26 @@ def sentencepiece_style(trailing: Sequence[str]) -> Tokenizer:
     return tokenizer
 
 
-def special(tokens: Sequence[str]) -> list[AddedToken]:
-    return [AddedToken(token, normalized=False, special=True) for token in tokens]
+def legacy_sentencepiece_style(trailing: Sequence[str] = ()) -> Tokenizer:
+    """The older conversion, whose normalizer marks spaces and puts one before every piece between special tokens."""
+    tokenizer = sentencepiece_style(trailing)
+    tokenizer.normalizer = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
+    tokenizer.pre_tokenizer = None
+    return tokenizer
+
+
+def byte_ids(tokenizer: Tokenizer) -> list[int]:
+    return [tokenizer.token_to_id(token) for token in BYTE_TOKENS]
+
+
+def special(tokens: Sequence[str], **stripping: bool) -> list[AddedToken]:
+    return [AddedToken(token, normalized=False, special=True, **stripping) for token in tokens]
+
+
+def added_tokens(tokenizer: Tokenizer) -> Json:
+    """The copy of the added tokens that transformers 4 keeps in tokenizer_config.json."""
+    tokens = json.loads(tokenizer.to_str())["added_tokens"]
+    return {"added_tokens_decoder": {str(token.pop("id")): token for token in tokens}}
 
 
 def save(folder: Path, tokenizer: Tokenizer, config: Json) -> None:

@@ -16,7 +16,10 @@ Tensors = dict[str, torch.Tensor]
 
 # A matrix multiplies the spread of its input by its gain. Queries and keys get more, so that attention is selective,
 # and so does the head, so that logits lie apart.
-GAINS = {"q_proj": 1.5, "k_proj": 1.5, "gate_proj": 1.5, "fc1": 1.5, "embed_tokens": 2.5, "lm_head": 2.5}
+GAINS = {
+    **dict.fromkeys(["q_proj", "k_proj", "qkv", "qkv_proj", "gate_proj", "gate_up_proj", "fc1"], 1.5),
+    **dict.fromkeys(["embed_tokens", "lm_head"], 2.5),
+}
 
 
 def random_tensors(folder: Path, seed: Seed, dtype: torch.dtype) -> Tensors:
@@ -24,7 +27,8 @@ def random_tensors(folder: Path, seed: Seed, dtype: torch.dtype) -> Tensors:
     config = AutoConfig.from_pretrained(folder)
     with torch.device("meta"):
         shapes = {name: tensor.shape for name, tensor in model_class(config).from_config(config).state_dict().items()}
-    if config.tie_word_embeddings:
+    # Where both say, the hub's files follow the text model: Mistral 3's wrapper is tied by default.
+    if getattr(config.get_text_config(), "tie_word_embeddings", config.tie_word_embeddings):
         del shapes["lm_head.weight"]
     random = np.random.default_rng(seed)
     return {name: scaled(name, torch.from_numpy(random.normal(size=shapes[name]))).to(dtype) for name in sorted(shapes)}
@@ -34,9 +38,23 @@ def scaled(name: str, noise: torch.Tensor) -> torch.Tensor:
     module, kind = name.split(".")[-2:]
     if kind == "bias":
         return 0.2 * noise
-    if "norm" in module:
+    if "norm" in module or module.startswith("ln_"):
         return 1 + 0.3 * noise
     return GAINS.get(module, 1.0) * noise / math.sqrt(noise[0].numel())
+
+
+def renamed(tensors: Tensors, prefixes: dict[str, str]) -> Tensors:
+    """Swap the prefixes that tensors have in memory for those on the hub."""
+
+    def rename(name: str) -> str:
+        return next((new + name.removeprefix(old) for old, new in prefixes.items() if name.startswith(old)), name)
+
+    return {rename(name): tensor for name, tensor in tensors.items()}
+
+
+def discourage(tensors: Tensors, token_ids: list[int]) -> None:
+    """A trained model spells whole characters with byte tokens and a random one cannot, so keep it from such tokens."""
+    tensors["lm_head.weight"][token_ids] *= 0.25
 
 
 def save(folder: Path, tensors: Tensors) -> None:
