@@ -7,17 +7,17 @@ use crate::Device;
 use crate::kernel::{FLAT_GROUP, flat_grid, flat_index, group_of, vector_size};
 
 /// In each of `matrices`, copies the first row of each pair over the second. No row may be both read and written.
-pub fn copy_rows(device: &Device, matrices: &mut [Tensor<2>], pairs: &[[usize; 2]]) {
-    let Some(&last) = pairs.as_flattened().iter().max() else { return };
+pub fn copy_rows(device: &Device, matrices: Vec<&mut Tensor<2>>, pairs: &[[usize; 2]]) {
+    let Some(&last) = pairs.as_flattened().iter().max().filter(|_| !matrices.is_empty()) else { return };
     assert!(matrices.iter().all(|matrix| last < matrix.dims()[0]));
     if !device.is_gpu() {
-        return matrices.iter_mut().for_each(|matrix| definition(device, matrix, pairs));
+        return matrices.into_iter().for_each(|matrix| definition(device, matrix, pairs));
     }
     let count = pairs.len();
     let pairs = device.words(pairs.as_flattened().iter().map(|&row| row as u32).collect(), [count, 2]);
     for matrix in matrices {
         let size = vector_size(&[matrix.dims()[1]]);
-        let (width, matrix, pairs) = (matrix.dims()[1] / size, device.bind(matrix), device.bind(&pairs));
+        let (width, matrix, pairs) = (matrix.dims()[1] / size, device.bind(&*matrix), device.bind(&pairs));
         device.launch(flat_grid(count * width), move |client, grid| unsafe {
             copy_kernel::launch_unchecked(client, grid, group_of(FLAT_GROUP), size, matrix, pairs, count, width)
         });

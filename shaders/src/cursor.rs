@@ -12,8 +12,8 @@ pub struct Cursor {
     pub token: u32,
     /// Its rotary position in time, height and width. Text has the same on all three.
     pub position: [u32; 3],
-    /// The cache row at which its sequence begins, or would if it shared no tokens with others.
-    pub start: u32,
+    /// Which of the cache's sequences it is in.
+    pub sequence: u32,
     /// How many tokens of its sequence precede it.
     pub index: u32,
 }
@@ -21,7 +21,7 @@ pub struct Cursor {
 // The columns of a cursor's row.
 pub(crate) const TOKEN: usize = 0;
 pub(crate) const POSITION: usize = 1;
-pub(crate) const START: usize = 4;
+pub(crate) const SEQUENCE: usize = 4;
 pub(crate) const INDEX: usize = 5;
 pub(crate) const WORDS: usize = 6;
 
@@ -54,24 +54,19 @@ impl Cursor {
         Self::from_words(&Host::words(cursors))
     }
 
-    /// The cache row of this token.
-    pub(crate) fn row(&self) -> usize {
-        (self.start + self.index) as usize
-    }
-
     fn to_words(cursors: &[Self]) -> Vec<u32> {
-        let words = cursors.iter().flat_map(|&Self { token, position: [time, height, width], start, index }| {
-            [token, time, height, width, start, index]
+        let words = cursors.iter().flat_map(|&Self { token, position: [time, height, width], sequence, index }| {
+            [token, time, height, width, sequence, index]
         });
         words.collect()
     }
 
     fn from_words(words: &[u32]) -> Vec<Self> {
         let rows = words.as_chunks::<WORDS>().0.iter();
-        rows.map(|&[token, time, height, width, start, index]| Self {
+        rows.map(|&[token, time, height, width, sequence, index]| Self {
             token,
             position: [time, height, width],
-            start,
+            sequence,
             index,
         })
         .collect()

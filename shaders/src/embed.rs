@@ -9,9 +9,11 @@ use crate::kernel::{FLAT_GROUP, U4, flat_grid, flat_index, group_of};
 use crate::unpack::widen_halves;
 use crate::{Cursor, Device, Storage, Weight};
 
-/// The table's row for each cursor's token. A token outside the table leaves its row unspecified.
+/// The table's row for each cursor's token. A token outside the table leaves its row unspecified. Tables have
+/// no scales.
 pub fn embed(device: &Device, table: &Weight, cursors: &Tensor<2, Int>) -> Tensor<2> {
     let (tokens, width, storage) = (cursors.dims()[0], table.columns(), table.storage);
+    assert_ne!(storage, Storage::Fp8);
     if !device.is_gpu() {
         return device.floats(on_cpu(table, cursors), [tokens, width]);
     }

@@ -1,4 +1,4 @@
-//! Copying chosen rows: for splicing media among tokens, reordering patches and growing a cache.
+//! Copying chosen rows: for splicing media among tokens, and for growing or unrolling a cache.
 
 use burn::tensor::{Int, Tensor};
 use cubecl::prelude::*;

@@ -8,6 +8,8 @@
 
 mod activation;
 mod attention;
+mod block;
+mod cache_rows;
 pub mod checks;
 mod copy;
 mod cpu;
@@ -28,6 +30,8 @@ mod weight;
 
 pub use activation::Activation;
 pub use attention::{Heads, KeysAndValues, attention, decode_attention};
+pub use block::copy_block;
+pub use cache_rows::CacheRows;
 pub use copy::copy_rows;
 pub use cursor::Cursor;
 pub use device::{Device, DeviceChoice, KernelClass, Recording};
@@ -37,6 +41,6 @@ pub use gather::{gather_rows, select_rows};
 pub use linear::{Fused, linear};
 pub use norm::{Norm, normalize};
 pub use penalty::penalize_repeats;
-pub use rotary::{RotaryTable, rotate_and_cache};
+pub use rotary::{Rotary, RotaryTable, rotate_and_cache};
 pub use sample::{NO_TOKEN, Sampling, choose_tokens, gumbel_noise};
 pub use weight::{Storage, Weight, WeightWriter};

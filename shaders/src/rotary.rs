@@ -3,32 +3,58 @@
 use burn::tensor::{Int, Tensor};
 use cubecl::prelude::*;
 
-use crate::cursor::{INDEX, POSITION, START, WORDS};
+use crate::cache_rows::cache_row;
+use crate::cursor::{INDEX, POSITION, SEQUENCE, WORDS};
 use crate::kernel::{FLAT_GROUP, flat_grid, flat_index, group_of};
-use crate::{Cursor, Device, Heads};
+use crate::{CacheRows, Cursor, Device, Heads};
+
+/// How positions turn queries and keys.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rotary {
+    /// Each pair's frequency and position axis (0 to 2). Pair `i` is the columns `i` and `i + pairs.len()` of a head; any
+    /// later columns do not turn.
+    pub pairs: Vec<(f32, usize)>,
+    /// Multiplies the cosines and sines.
+    pub amplitude: f32,
+    /// A rate and a period: whole queries are multiplied by `1 + rate * ln(1 + floor(position / period))`.
+    pub query_growth: Option<(f32, usize)>,
+}
+
+impl Rotary {
+    /// Turns these pairs, and scales nothing.
+    pub fn new(pairs: impl IntoIterator<Item = (f32, usize)>) -> Self {
+        Self { pairs: pairs.into_iter().collect(), amplitude: 1.0, query_growth: None }
+    }
+
+    /// The values that a table has for each position.
+    pub fn table_width(&self) -> usize {
+        2 * self.pairs.len() + 1
+    }
+}
 
 /// The cosine and sine of each pair's angle at each position. The host computes them, because WGSL promises nothing of
 /// its own beyond half a turn.
 #[derive(Clone, Debug)]
 pub struct RotaryTable {
-    /// A row a position: the cosines, then the sines.
+    /// A row a position: the cosines, the sines, and the factor of the queries.
     values: Tensor<2>,
     /// The position axis that turns each pair.
     axes: Tensor<1, Int>,
 }
 
 impl RotaryTable {
-    /// Covers `positions` positions for pairs given as a frequency and an axis (0 to 2). Pair `i` is the columns `i`
-    /// and `i + pairs.len()` of a head; any later columns do not turn.
-    pub fn new(device: &Device, pairs: &[(f32, usize)], positions: usize) -> Self {
+    /// Covers `positions` positions.
+    pub fn new(device: &Device, rotary: &Rotary, positions: usize) -> Self {
+        let Rotary { pairs, amplitude, query_growth } = rotary;
         assert!(pairs.iter().all(|&(_, axis)| axis < 3));
-        let mut values = Vec::with_capacity(positions * 2 * pairs.len());
+        let mut values = Vec::with_capacity(positions * rotary.table_width());
         for position in 0..positions {
             let angles = pairs.iter().map(|(frequency, _)| position as f32 * frequency);
-            values.extend(angles.clone().map(f32::cos).chain(angles.map(f32::sin)));
+            values.extend(angles.clone().map(f32::cos).chain(angles.map(f32::sin)).map(|value| value * amplitude));
+            values.push(query_growth.map_or(1.0, |(rate, period)| 1.0 + rate * ((position / period) as f32).ln_1p()));
         }
         Self {
-            values: device.floats(values, [positions, 2 * pairs.len()]),
+            values: device.floats(values, [positions, rotary.table_width()]),
             axes: device.words(pairs.iter().map(|&(_, axis)| axis as u32).collect(), [pairs.len()]),
         }
     }
@@ -45,13 +71,14 @@ pub fn rotate_and_cache(
     table: &RotaryTable,
     cursors: &Tensor<2, Int>,
     cache: &mut Tensor<2>,
+    rows: CacheRows,
 ) -> Tensor<2> {
     let ([tokens, joined], [pairs]) = (qkv.dims(), table.axes.dims());
     let (query_width, key_width) = (heads.query_width(), heads.key_width());
     assert_eq!([joined, cache.dims()[1], cursors.dims()[0]], [query_width + 2 * key_width, 2 * key_width, tokens]);
     assert!(2 * pairs <= heads.width);
     if !device.is_gpu() {
-        return definition(qkv.clone(), heads, table, cursors, cache);
+        return definition(qkv.clone(), heads, table, cursors, cache, rows);
     }
     let out = device.empty([tokens, query_width]);
     let (qkv, values, axes) = (device.bind(qkv), device.bind(&table.values), device.bind(&table.axes));
@@ -67,6 +94,7 @@ pub fn rotate_and_cache(
             cursors,
             queries,
             cache,
+            rows.arg(),
             tokens,
             query_width,
             key_width,
@@ -83,6 +111,7 @@ fn definition(
     table: &RotaryTable,
     cursors: &Tensor<2, Int>,
     cache: &mut Tensor<2>,
+    rows: CacheRows,
 ) -> Tensor<2> {
     let ([tokens, _], [pairs]) = (qkv.dims(), table.axes.dims());
     let (query_width, key_width) = (heads.query_width(), heads.key_width());
@@ -104,11 +133,11 @@ fn definition(
         1,
     );
     for (token, cursor) in Cursor::on_cpu(cursors).iter().enumerate() {
-        cache.inplace(|cache| {
-            cache.slice_assign([cursor.row()..cursor.row() + 1, 0..2 * key_width], cached.clone().narrow(0, token, 1))
-        });
+        let row = rows.row(cursor.sequence as usize, cursor.index as usize);
+        cache.inplace(|cache| cache.slice_assign([row..row + 1, 0..2 * key_width], cached.clone().narrow(0, token, 1)));
     }
-    turned.narrow(1, 0, query_width)
+    let growth = table.values.clone().select(0, cursors.clone().narrow(1, POSITION, 1).squeeze_dim(1));
+    turned.narrow(1, 0, query_width) * growth.narrow(1, 2 * pairs, 1)
 }
 
 #[cube(launch_unchecked)]
@@ -119,6 +148,7 @@ fn rotary_kernel(
     cursors: &[u32],
     queries: &mut [f32],
     cache: &mut [f32],
+    rows: &CacheRows,
     tokens: usize,
     #[comptime] query_width: usize,
     #[comptime] key_width: usize,
@@ -126,6 +156,7 @@ fn rotary_kernel(
     #[comptime] pairs: usize,
 ) {
     let joined = comptime!(query_width + 2 * key_width);
+    let stride = comptime!(2 * pairs + 1);
     let index = flat_index();
     if index < tokens * joined {
         let token = index / joined;
@@ -135,15 +166,17 @@ fn rotary_kernel(
         if column < query_width + key_width && within < 2 * pairs {
             let pair = within % pairs;
             let position = cursors[token * WORDS + POSITION + axes[pair] as usize] as usize;
-            let cos = table[position * 2 * pairs + pair];
-            let sin = table[position * 2 * pairs + pairs + pair];
+            let cos = table[position * stride + pair];
+            let sin = table[position * stride + pairs + pair];
             let partner = qkv[select(within < pairs, index + pairs, index - pairs)];
             value = value * cos + partner * select(within < pairs, -sin, sin);
         }
         if column < query_width {
-            queries[token * query_width + column] = value;
+            let growth = table[cursors[token * WORDS + POSITION] as usize * stride + 2 * pairs];
+            queries[token * query_width + column] = value * growth;
         } else {
-            let row = (cursors[token * WORDS + START] + cursors[token * WORDS + INDEX]) as usize;
+            let row =
+                cache_row(rows, cursors[token * WORDS + SEQUENCE] as usize, cursors[token * WORDS + INDEX] as usize);
             cache[row * 2 * key_width + column - query_width] = value;
         }
     }

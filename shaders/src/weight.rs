@@ -16,6 +16,8 @@ pub enum Storage {
     F16,
     /// IEEE single precision.
     F32,
+    /// Eight bits in the E4M3 format, times a scale for each row.
+    Fp8,
 }
 
 impl Storage {
@@ -24,17 +26,32 @@ impl Storage {
         match self {
             Self::Bf16 | Self::F16 => 2,
             Self::F32 => 4,
+            Self::Fp8 => 1,
         }
     }
 
-    /// Converts little-endian stored values.
+    /// Bytes of a row as [`WeightWriter::append`] takes it: the values and then, if it has one, the scale as an `f32`.
+    pub fn row_bytes(self, columns: usize) -> usize {
+        columns * self.size() + if self == Self::Fp8 { 4 } else { 0 }
+    }
+
+    /// Bytes of a row on the device, where a scale has a vector of its own after the padded values.
+    fn padded_row_bytes(self, columns: usize) -> usize {
+        let values = (columns.next_multiple_of(BLOCK) * self.size()).next_multiple_of(VECTOR_BYTES);
+        values + if self == Self::Fp8 { VECTOR_BYTES } else { 0 }
+    }
+
+    /// Converts little-endian stored values, without any scale.
     pub fn to_f32(self, bytes: &[u8]) -> Vec<f32> {
+        if self == Self::Fp8 {
+            return bytes.iter().copied().map(widen_e4m3).collect();
+        }
         let mut values = vec![0.0; bytes.len() / self.size()];
         self.widen(&bytemuck::pod_collect_to_vec(bytes), &mut values);
         values
     }
 
-    /// Fills `values` from the start of `words`.
+    /// Fills `values` from the start of a row of `words`.
     #[inline(always)]
     pub(crate) fn widen(self, words: &[u32], values: &mut [f32]) {
         let count = values.len();
@@ -51,9 +68,25 @@ impl Storage {
                     .convert_to_f32_slice(values);
             }
             Self::F32 => values.copy_from_slice(bytemuck::cast_slice(&words[..count])),
+            Self::Fp8 => {
+                let scale = f32::from_bits(words[words.len() - VECTOR_BYTES / 4]);
+                for (value, &byte) in values.iter_mut().zip(bytemuck::cast_slice::<u32, u8>(words)) {
+                    *value = widen_e4m3(byte) * scale;
+                }
+            }
         }
     }
 }
+
+#[inline(always)]
+fn widen_e4m3(byte: u8) -> f32 {
+    let magnitude = u32::from(byte & 0x7f);
+    let normal = if magnitude == 0x7f { f32::NAN } else { f32::from_bits((magnitude << 20) + (120 << 23)) };
+    let value = if magnitude < 8 { magnitude as f32 / 512.0 } else { normal };
+    f32::from_bits(value.to_bits() | u32::from(byte & 0x80) << 24)
+}
+
+const VECTOR_BYTES: usize = 16;
 
 /// Kernels read a row in blocks of this many values, so rows are padded with zeros to a multiple of it.
 pub(crate) const BLOCK: usize = 8;
@@ -78,6 +111,11 @@ impl Weight {
     /// Values in a row.
     pub fn columns(&self) -> usize {
         self.columns
+    }
+
+    /// How its values are stored.
+    pub fn storage(&self) -> Storage {
+        self.storage
     }
 
     /// The memory that it takes.
@@ -107,16 +145,16 @@ impl WeightWriter {
     pub fn new(device: &Device, rows: usize, columns: usize, storage: Storage) -> Self {
         // The finest product has 16 rows a workgroup, and a grid has at most 65,535 workgroups a dimension.
         const MAX_ROWS: u64 = 1 << 19;
-        let row_bytes = columns.next_multiple_of(BLOCK) * storage.size();
+        let row_bytes = storage.padded_row_bytes(columns);
         let piece_rows = (device.max_weight_buffer() / row_bytes as u64).clamp(4, MAX_ROWS) as usize / 4 * 4;
         let weight = Weight { pieces: Vec::new(), storage, rows, columns };
         Self { device: device.clone(), weight, piece_rows, written: 0, host: Vec::new() }
     }
 
-    /// Appends whole rows, as the checkpoint stores them.
+    /// Appends whole rows of [`Storage::row_bytes`] each.
     pub fn append(&mut self, mut stored: &[u8]) {
         let Weight { rows, columns, storage, .. } = self.weight;
-        let (stored_row, padded_row) = (columns * storage.size(), columns.next_multiple_of(BLOCK) * storage.size());
+        let (stored_row, padded_row) = (storage.row_bytes(columns), storage.padded_row_bytes(columns));
         assert!(stored.len().is_multiple_of(stored_row) && self.written + stored.len() / stored_row <= rows);
         while !stored.is_empty() {
             let filled = self.written % self.piece_rows;
@@ -125,7 +163,9 @@ impl WeightWriter {
             let (slice, rest) = stored.split_at(count * stored_row);
             let pad_into = |padded: &mut [u8]| {
                 for (to, from) in padded.chunks_mut(padded_row).zip(slice.chunks(stored_row)) {
-                    to[..stored_row].copy_from_slice(from);
+                    let (values, scale) = from.split_at(columns * storage.size());
+                    to[..values.len()].copy_from_slice(values);
+                    to[padded_row - VECTOR_BYTES..][..scale.len()].copy_from_slice(scale);
                 }
             };
 

@@ -14,8 +14,12 @@ export interface LoadProgress {
   total: number;
 }
 
-/** An image part names one of the files that go with the request, by its place among them. */
-export type Part = { type: "text"; text: string } | { type: "image"; index: number };
+/** Images and a video's frames name the files that go with the request, by their places among them. */
+export type Part =
+  | { type: "text"; text: string }
+  | { type: "image"; index: number }
+  /** `fps` is the frames' own rate. Without it, all of them are used. */
+  | { type: "video"; frames: number[]; fps?: number };
 
 export interface Message {
   role: "system" | "user" | "assistant";
@@ -70,6 +74,8 @@ export interface GenerateOptions {
   image_splitting?: boolean;
   min_pixels?: number;
   max_pixels?: number;
+  fps?: number;
+  num_frames?: number;
   logprobs?: boolean;
   top_logprobs?: number;
 }
@@ -83,6 +89,7 @@ export interface GenerateRequest {
 
 export type GenerateEvent =
   | { type: "progress"; stage: "encode" | "prefill" | "decode"; done: number; total: number }
+  | { type: "heartbeat" }
   | { type: "note"; text: string }
   | { type: "text"; text: string };
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::process::ExitCode;
 
-use ocellus::Error;
+use ocellus::{Error, ModelError};
 
 use crate::options::flag;
 use crate::terminal;
@@ -46,6 +46,7 @@ impl From<Error> for Failure {
                 let flags = if name.contains(' ') { with_flags(name) } else { flag(name) };
                 Self::Usage(error.to_string().replacen(name, &flags, 1))
             }
+            (Error::Model(ModelError::MediaTooLong { .. }), _) => Self::Other(with_flags(&error.to_string())),
             _ if error.code() == "invalid_option" => Self::Usage(with_flags(&error.to_string())),
             _ => Self::Other(error.to_string()),
         }
@@ -53,7 +54,8 @@ impl From<Error> for Failure {
 }
 
 fn with_flags(text: &str) -> String {
-    let spell = |word: &str| if word.contains('_') || word == "logprobs" { flag(word) } else { word.into() };
+    let spell =
+        |word: &str| if word.contains('_') || matches!(word, "logprobs" | "fps") { flag(word) } else { word.into() };
     text.split(' ').map(spell).collect::<Vec<_>>().join(" ")
 }
 

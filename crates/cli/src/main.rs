@@ -3,6 +3,7 @@
 mod bench;
 mod failure;
 mod files;
+mod media;
 mod memory;
 mod model;
 mod options;
@@ -27,7 +28,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Answer a prompt, with or without images
+    /// Answer a prompt, with or without images and videos
     #[command(after_help = "Example:\n  ocellus run \"What is in this picture?\" --image cat.png")]
     Run(run::Arguments),
     /// Measure a model's speed and memory on this machine

@@ -4,10 +4,11 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use clap::Args;
-use ocellus::{Message, Request};
+use ocellus::{Message, Part, Request};
 
 use crate::failure::Failure;
-use crate::files::{self, ConfigFile};
+use crate::files::ConfigFile;
+use crate::media::MediaArguments;
 use crate::model::ModelArguments;
 use crate::options::OptionArguments;
 use crate::show::{self, Output};
@@ -15,12 +16,11 @@ use crate::show::{self, Output};
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Arguments {
-    /// The question or instruction; it follows the images
-    #[arg(required_unless_present_any = ["image", "config"])]
+    /// The question or instruction; it follows the images and videos
+    #[arg(required_unless_present_any = ["image", "video", "config"])]
     prompt: Option<String>,
-    /// An image file; repeat the flag for several
-    #[arg(long, value_name = "FILE")]
-    image: Vec<PathBuf>,
+    #[command(flatten)]
+    media: MediaArguments,
     /// A system prompt
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     system: Option<String>,
@@ -67,12 +67,12 @@ fn request(arguments: &Arguments, file: Option<ConfigFile>) -> Result<Request, F
     request.config = file.as_ref().map(|file| file.config.clone());
     request.validate()?;
 
-    let images = match &file {
-        Some(file) if arguments.image.is_empty() => file.images()?,
-        _ => arguments.image.iter().map(|path| files::read_image("image", path)).collect::<Result<_, _>>()?,
-    };
-    let prompt = arguments.prompt.clone().or(file.and_then(|file| file.config.prompt));
-    let turn = prompt.into_iter().fold(images.into_iter().fold(Message::user(), Message::image), Message::text);
+    let mut turn = Message::user();
+    turn.parts = arguments.media.read()?;
+    if let Some(file) = file.as_ref().filter(|_| turn.parts.is_empty()) {
+        turn = file.images()?.into_iter().fold(turn, Message::image);
+    }
+    turn.parts.extend(arguments.prompt.clone().or(file.and_then(|file| file.config.prompt)).map(Part::Text));
     if turn.parts.is_empty() {
         return Err(Failure::Usage("neither the command nor the config has a prompt or an image; give one".into()));
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ocellus::{Answer, Event, FinishReason, Generation, Stage, TokenLogprob};
+use ocellus::{Answer, Event, FinishReason, Generation, TokenLogprob};
 use signal_hook::consts::SIGINT;
 use signal_hook::flag;
 
@@ -31,7 +31,7 @@ pub async fn follow(mut generation: Generation, output: Output, started: impl Fn
         }
         match event {
             // A bar would overwrite the line that the text is on.
-            Event::Progress { stage: Stage::Decode, .. } if printing => {}
+            Event::Progress { .. } if printing => {}
             Event::Progress { stage, done, total } => progress.working(stage, done, total),
             Event::Note(note) => terminal::note(&format!("note: {note}")),
             Event::Text(piece) if output == Output::Stream => {

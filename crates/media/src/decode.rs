@@ -8,7 +8,7 @@ use image::{DynamicImage, ImageDecoder, ImageError, ImageReader, Limits};
 use crate::{Image, MediaError, flatten, sniff, truncation};
 
 /// Admits the 200-megapixel photographs of phones.
-const MAX_MEGAPIXELS: usize = 220;
+pub(crate) const MAX_MEGAPIXELS: usize = 220;
 
 /// The most that a decoder may allocate. It holds the largest 8-bit picture, alpha included.
 const MAX_DECODED_BYTES: u64 = 1 << 30;

@@ -26,17 +26,26 @@ impl Image {
     /// Each square is laid out channel, row, column, as a `Conv2d` weight is, so a patch embedding is one matrix
     /// product. A `side` of zero, or one larger than the picture, gives no squares.
     pub fn patches(&self, side: usize, normalization: &Normalization) -> Vec<f32> {
-        if side == 0 || side > self.width.min(self.height) {
-            return Vec::new();
-        }
+        let [rows, columns] = [self.height, self.width].map(|length| length.checked_div(side).unwrap_or(0));
+        let places: Vec<_> = (0..rows * columns).map(|index| [index / columns, index % columns]).collect();
+        Self::patches_of(&[self], side, normalization, &places)
+    }
+
+    /// Returns the squares at these rows and columns of squares, through all `frames`. Each is laid out channel, frame,
+    /// row, column, as a `Conv3d` weight is.
+    ///
+    /// # Panics
+    /// If a square lies outside a frame.
+    pub fn patches_of(frames: &[&Self], side: usize, normalization: &Normalization, places: &[[usize; 2]]) -> Vec<f32> {
         let tables: [_; CHANNELS] = std::array::from_fn(|channel| normalization.table(channel));
-        let (columns, rows) = (self.width / side, self.height / side);
-        let mut values = Vec::with_capacity(rows * columns * CHANNELS * side * side);
-        for band in self.pixels.chunks_exact(side * self.row_bytes()) {
-            for column in 0..columns {
-                for (channel, table) in tables.iter().enumerate() {
-                    for row in band.chunks_exact(self.row_bytes()) {
-                        let pixels = &row.as_chunks::<CHANNELS>().0[column * side..][..side];
+        let mut values = Vec::with_capacity(places.len() * CHANNELS * frames.len() * side * side);
+        for &[row, column] in places {
+            for (channel, table) in tables.iter().enumerate() {
+                for frame in frames {
+                    for line in
+                        frame.pixels[row * side * frame.row_bytes()..].chunks_exact(frame.row_bytes()).take(side)
+                    {
+                        let pixels = &line.as_chunks::<CHANNELS>().0[column * side..][..side];
                         values.extend(pixels.iter().map(|pixel| table[usize::from(pixel[channel])]));
                     }
                 }

@@ -13,6 +13,11 @@ pub fn parse<T: DeserializeOwned>(file: &'static str, json: &Value) -> Result<T,
     serde_path_to_error::deserialize(json).map_err(|error| ModelError::Config { file, cause: error.to_string() })
 }
 
+/// One object with the keys of all `layers`, the later winning. Published configs leave out transformers' defaults.
+pub fn overlay<const N: usize>(layers: [&Value; N]) -> Value {
+    Value::Object(layers.into_iter().filter_map(Value::as_object).flat_map(Clone::clone).collect())
+}
+
 /// Fails with `cause` unless the config's values fit together.
 pub fn require(file: &'static str, holds: bool, cause: &str) -> Result<(), ModelError> {
     if holds { Ok(()) } else { Err(ModelError::Config { file, cause: cause.into() }) }

@@ -1,6 +1,7 @@
 //! Why a checkpoint cannot be made into a network, or an input cannot be given to it.
 
 use ocellus_checkpoint::CheckpointError;
+use ocellus_media::MediaError;
 use ocellus_shaders::DeviceError;
 
 /// A failure in building or feeding a network.
@@ -13,6 +14,9 @@ pub enum ModelError {
 
     #[error(transparent)]
     Device(#[from] DeviceError),
+
+    #[error(transparent)]
+    Media(#[from] MediaError),
 
     #[error(
         "config.json names the model type {found:?}, which Ocellus does not run; use a model of one of these types: {known}"
@@ -32,6 +36,21 @@ pub enum ModelError {
         "max_image_tokens is {given}, but an image takes at least {least} tokens in this model; raise it to {least} or more"
     )]
     ImageBudget { given: usize, least: usize },
+
+    #[error(
+        "the {} becomes {tokens} tokens, which leaves no room in the model's context of {context}; lower {}",
+        if *is_video { "video" } else { "image" },
+        if *is_video { "max_image_tokens or fps or num_frames" } else { "max_image_tokens or the pixel limits" }
+    )]
+    MediaTooLong { tokens: u64, context: usize, is_video: bool },
+
+    #[error(
+        "this model takes no video; use one that does, such as Qwen/Qwen2-VL-2B-Instruct, or give frames as images"
+    )]
+    NoVideo,
+
+    #[error("{0}")]
+    Input(String),
 }
 
 impl ModelError {
@@ -42,6 +61,10 @@ impl ModelError {
             Self::Device(error) => error.code(),
             Self::UnknownType { .. } | Self::Unsupported(_) => "unsupported_model",
             Self::Config { .. } | Self::Tensor { .. } => "invalid_checkpoint",
+            Self::Media(_) => "invalid_image",
+            Self::MediaTooLong { .. } => "prompt_too_long",
+            Self::NoVideo => "unsupported_input",
+            Self::Input(_) => "invalid_request",
             Self::ImageBudget { .. } => "invalid_option",
         }
     }

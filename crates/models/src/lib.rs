@@ -3,17 +3,19 @@
 //! A family turns a checkpoint into a [`Network`]: a decoder and, if it sees, a [`Vision`] that turns pictures into
 //! embeddings to splice among the text's.
 
+mod block;
 mod config;
 mod decoder;
 mod error;
 mod families;
 mod linear;
 mod network;
-mod vit;
+mod vision;
 mod weights;
 
 pub use decoder::{Cache, CacheShape, Decoder};
 pub use error::ModelError;
 pub use families::{Family, Parts};
-pub use network::{ImageOptions, Network, PreparedImage, Vision};
+pub use network::Network;
+pub use vision::{ImageOptions, Markup, Prepared, Preprocessor, Tile, Tower, Vision};
 pub use weights::Progress;

@@ -42,21 +42,36 @@ impl Linear {
         Ok(Self { weight, bias: bias.then(|| weights.upload(biases)), gated: false })
     }
 
-    /// A gate and a value layer as one product, whose output is the activated gate times the value.
+    /// A gate and a value layer of this `shape` as one product, whose output is the activated gate times the value.
+    /// `prefixes` name the two, or one tensor with the gate's rows first.
     pub async fn gated(
         weights: &mut Weights<'_>,
-        [gate, value]: [String; 2],
-        shape: [usize; 2],
+        prefixes: &[String],
+        [rows, columns]: [usize; 2],
         bias: bool,
     ) -> Result<Self, ModelError> {
-        let weight = weights.interleaved([format!("{gate}.weight"), format!("{value}.weight")], shape).await?;
+        let stored_rows = 2 * rows / prefixes.len();
+        let names: Vec<String> = prefixes.iter().map(|prefix| format!("{prefix}.weight")).collect();
+        let weight = weights.interleaved(&names, [stored_rows, columns]).await?;
         let mut biases = Vec::new();
-        if bias {
-            let gates = weights.values(&format!("{gate}.bias"), &shape[..1]).await?;
-            let values = weights.values(&format!("{value}.bias"), &shape[..1]).await?;
-            biases.extend(gates.into_iter().zip(values).flat_map(<[f32; 2]>::from));
+        for prefix in if bias { prefixes } else { &[] } {
+            biases.extend(weights.values(&format!("{prefix}.bias"), &[stored_rows]).await?);
         }
-        Ok(Self { weight, bias: bias.then(|| weights.upload(biases)), gated: true })
+        let alternating = (0..biases.len()).map(|index| biases[index % 2 * rows + index / 2]).collect();
+        Ok(Self { weight, bias: bias.then(|| weights.upload(alternating)), gated: true })
+    }
+
+    /// A layer without a bias over several patches side by side, whose stored columns go by channel and then by patch.
+    pub async fn channel_major(
+        weights: &mut Weights<'_>,
+        prefix: &str,
+        outputs: usize,
+        [channels, patches]: [usize; 2],
+    ) -> Result<Self, ModelError> {
+        let stored_column = |column: usize| column % channels * patches + column / channels;
+        let weight =
+            weights.reordered(&format!("{prefix}.weight"), [outputs, channels * patches], stored_column).await?;
+        Ok(Self { weight, bias: None, gated: false })
     }
 
     /// Applies the layer with the norm, activation and residual of `around`.

@@ -17,11 +17,24 @@ impl<F: Fn(u64, u64) + Shareable> Progress for F {}
 const SLICE_BYTES: usize = 16 << 20;
 
 /// A stored tensor, seen as a matrix with its first dimension as the rows.
+#[derive(Clone)]
 struct Stored {
     info: TensorInfo,
     storage: Storage,
     rows: usize,
     columns: usize,
+    /// What FP8 values are multiplied by.
+    scale: Option<f32>,
+}
+
+impl Stored {
+    fn halves(self) -> [Self; 2] {
+        let (rows, bytes) = (self.rows / 2, self.info.bytes / 2);
+        [0, bytes].map(|skipped| {
+            let info = TensorInfo { offset: self.info.offset + skipped, bytes, ..self.info.clone() };
+            Self { info, rows, ..self.clone() }
+        })
+    }
 }
 
 pub struct Weights<'a> {
@@ -53,6 +66,21 @@ impl<'a> Weights<'a> {
         self.unused.contains_key(name)
     }
 
+    /// The first of `prefixes` that has a tensor under `part`, or else the first of all.
+    pub fn first_of<'p>(&self, prefixes: &[&'p str], part: &str) -> &'p str {
+        let holds = |prefix: &&&str| {
+            let start = format!("{prefix}.{part}");
+            self.unused.range(start.clone()..).next().is_some_and(|(name, _)| name.starts_with(&start))
+        };
+        prefixes.iter().find(holds).unwrap_or(&prefixes[0])
+    }
+
+    /// Lists the tensors whose names begin so as stored but not needed.
+    pub fn skip(&mut self, start: &str) {
+        let skipped = self.unused.extract_if(.., |name, _| name.starts_with(start));
+        self.total -= skipped.map(|(_, info)| info.bytes).sum::<u64>();
+    }
+
     /// Reads the tensors under `prefix` at once if they are small and lie together. Over HTTP each read is a round trip.
     pub async fn read_ahead(&mut self, prefix: &str) -> Result<(), ModelError> {
         let prefix = format!("{prefix}.");
@@ -73,8 +101,8 @@ impl<'a> Weights<'a> {
 
     /// A small tensor, widened to `f32` on the host.
     pub async fn values(&mut self, name: &str, shape: &[usize]) -> Result<Vec<f32>, ModelError> {
-        let stored = self.take(name, shape)?;
-        Ok(stored.storage.to_f32(&self.read(&stored, 0, stored.rows, stored.storage).await?))
+        let stored = self.take(name, shape).await?;
+        Ok(Storage::F32.to_f32(&self.read(&stored, 0, stored.rows, Storage::F32).await?))
     }
 
     pub fn upload(&self, values: Vec<f32>) -> Tensor<1> {
@@ -93,8 +121,11 @@ impl<'a> Weights<'a> {
     }
 
     /// One matrix of the rows of each tensor in turn. Dimensions after the first become its columns.
-    pub async fn stacked(&mut self, parts: &[(String, Vec<usize>)]) -> Result<Weight, ModelError> {
-        let parts = parts.iter().map(|(name, shape)| self.take(name, shape)).collect::<Result<Vec<_>, _>>()?;
+    pub async fn stacked(&mut self, tensors: &[(String, Vec<usize>)]) -> Result<Weight, ModelError> {
+        let mut parts = Vec::new();
+        for (name, shape) in tensors {
+            parts.push(self.take(name, shape).await?);
+        }
         let (mut writer, storage, slice_rows) = self.writer(&parts);
         for part in &parts {
             for first in (0..part.rows).step_by(slice_rows) {
@@ -105,13 +136,39 @@ impl<'a> Weights<'a> {
         Ok(writer.finish())
     }
 
-    /// One matrix whose rows alternate between those of two tensors of the same shape.
-    pub async fn interleaved(&mut self, names: [String; 2], shape: [usize; 2]) -> Result<Weight, ModelError> {
-        let parts = [self.take(&names[0], &shape)?, self.take(&names[1], &shape)?];
+    /// A matrix that takes each of its columns from the stored one that `source` gives.
+    pub async fn reordered(
+        &mut self,
+        name: &str,
+        shape: [usize; 2],
+        source: impl Fn(usize) -> usize,
+    ) -> Result<Weight, ModelError> {
+        let stored = self.take(name, &shape).await?;
+        let (mut writer, storage, slice_rows) = self.writer(std::slice::from_ref(&stored));
+        for first in (0..stored.rows).step_by(slice_rows) {
+            let mut rows = self.read(&stored, first, slice_rows.min(stored.rows - first), storage).await?;
+            for row in rows.chunks_mut(storage.row_bytes(stored.columns)) {
+                let (old, size) = (row.to_vec(), storage.size());
+                for (column, value) in row.chunks_mut(size).take(stored.columns).enumerate() {
+                    value.copy_from_slice(&old[source(column) * size..][..size]);
+                }
+            }
+            self.append(&mut writer, &rows).await?;
+        }
+        Ok(writer.finish())
+    }
+
+    /// One matrix whose rows alternate between those of two tensors of this shape, or of the halves of one.
+    pub async fn interleaved(&mut self, names: &[String], shape: [usize; 2]) -> Result<Weight, ModelError> {
+        let first = self.take(&names[0], &shape).await?;
+        let parts = match names.get(1) {
+            Some(second) => [first, self.take(second, &shape).await?],
+            None => first.halves(),
+        };
         let (mut writer, storage, slice_rows) = self.writer(&parts);
-        let (slice_rows, row_bytes) = (slice_rows.div_ceil(2), shape[1] * storage.size());
-        for first in (0..shape[0]).step_by(slice_rows) {
-            let count = slice_rows.min(shape[0] - first);
+        let (slice_rows, row_bytes) = (slice_rows.div_ceil(2), storage.row_bytes(shape[1]));
+        for first in (0..parts[0].rows).step_by(slice_rows) {
+            let count = slice_rows.min(parts[0].rows - first);
             let even = self.read(&parts[0], first, count, storage).await?;
             let odd = self.read(&parts[1], first, count, storage).await?;
             let rows: Vec<&[u8]> =
@@ -132,19 +189,38 @@ impl<'a> Weights<'a> {
         Ok(self.device.finish().await?)
     }
 
-    fn take(&mut self, name: &str, shape: &[usize]) -> Result<Stored, ModelError> {
+    async fn take(&mut self, name: &str, shape: &[usize]) -> Result<Stored, ModelError> {
+        let mut stored = self.take_unscaled(name, |found| found == shape, &format!("{shape:?}"))?;
+        if stored.storage == Storage::Fp8 {
+            // Despite its name this multiplies. The other scale is for kernels that quantise their inputs too.
+            let is_one_number = |found: &[usize]| found.iter().all(|&length| length == 1);
+            let scale = self.take_unscaled(&format!("{name}_scale_inv"), is_one_number, "one number")?;
+            stored.scale = Some(Storage::F32.to_f32(&self.read(&scale, 0, 1, Storage::F32).await?)[0]);
+            self.skip(&format!("{}activation_scale", name.trim_end_matches("weight")));
+        }
+        Ok(stored)
+    }
+
+    fn take_unscaled(
+        &mut self,
+        name: &str,
+        fits: impl Fn(&[usize]) -> bool,
+        expected: &str,
+    ) -> Result<Stored, ModelError> {
         let wrong = |cause: String| ModelError::Tensor { name: name.into(), cause };
         let info = self.unused.remove(name).ok_or_else(|| wrong("is missing".into()))?;
         let storage = match &info.dtype {
             Dtype::Bf16 => Storage::Bf16,
             Dtype::F16 => Storage::F16,
             Dtype::F32 => Storage::F32,
+            Dtype::Other(name) if name == "F8_E4M3" => Storage::Fp8,
             other => return Err(ModelError::Unsupported(format!("the storage type {other:?} of the tensor {name:?}"))),
         };
-        if info.shape != shape {
-            return Err(wrong(format!("has the shape {:?}, where {shape:?} is expected", info.shape)));
+        if !fits(&info.shape) {
+            return Err(wrong(format!("has the shape {:?}, where {expected} is expected", info.shape)));
         }
-        Ok(Stored { info, storage, rows: shape[0], columns: shape[1..].iter().product() })
+        let (rows, columns) = (info.shape.first().copied().unwrap_or(1), info.shape.iter().skip(1).product());
+        Ok(Stored { info, storage, rows, columns, scale: None })
     }
 
     /// Returns the writer with its storage type, which is `f32` if the parts differ, and the rows in a slice.
@@ -152,7 +228,7 @@ impl<'a> Weights<'a> {
         let Stored { storage, columns, .. } = parts[0];
         let storage = if parts.iter().all(|part| part.storage == storage) { storage } else { Storage::F32 };
         let writer = WeightWriter::new(self.device, parts.iter().map(|part| part.rows).sum(), columns, storage);
-        (writer, storage, (SLICE_BYTES / (columns * storage.size())).max(1))
+        (writer, storage, (SLICE_BYTES / storage.row_bytes(columns)).max(1))
     }
 
     /// Reads rows as `storage`, which is the tensor's own type or `f32`.
@@ -176,10 +252,16 @@ impl<'a> Weights<'a> {
         };
         self.done += length as u64;
         (self.progress)(self.done, self.total);
-        Ok(if storage == stored.storage {
-            bytes
-        } else {
-            stored.storage.to_f32(&bytes).into_iter().flat_map(f32::to_le_bytes).collect()
+        Ok(match (storage == stored.storage, stored.scale) {
+            (true, None) => bytes,
+            (true, Some(scale)) => {
+                let scale = scale.to_le_bytes();
+                bytes.chunks(row_bytes).flat_map(|row| [row, &scale]).collect::<Vec<_>>().concat()
+            }
+            (false, scale) => {
+                let values = stored.storage.to_f32(&bytes).into_iter();
+                values.flat_map(|value| (value * scale.unwrap_or(1.0)).to_le_bytes()).collect()
+            }
         })
     }
 

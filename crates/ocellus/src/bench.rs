@@ -75,16 +75,16 @@ impl Model {
 
         let token_ids =
             (0..prompt_tokens as u64).map(|index| (index * 7919 % decoder.vocabulary() as u64) as u32).collect();
-        let prompt = Prompt { token_ids, ..Prompt::default() };
+        let prompt = Prompt::of_tokens(token_ids);
         let (mut options, none) = (Options::default(), &Options::default());
         options.max_new_tokens = Some(new_tokens + 1);
         let plan =
             Plan::new(Layers { request: &options, config: none, checkpoint: none }, Limits::of(model, prompt_tokens))?;
         let (mut image, mut prefill, mut decode) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..runs {
-            if let Some(vision) = model.network.vision.as_deref() {
+            if let Some(vision) = &model.network.vision {
                 let (tile, start) = (sample_tile(vision)?, Instant::now());
-                vision.encode(&model.device, &tile);
+                vision.tower.encode(&model.device, &tile).await?;
                 model.device.finish().await?;
                 image.push(milliseconds_since(start));
             }

@@ -52,7 +52,10 @@ pub enum Error {
     #[error("{0}")]
     InvalidRequest(String),
 
-    #[error("{model} takes text only; leave out the images, or use a vision model such as {}", crate::DEFAULT_MODEL)]
+    #[error(
+        "{model} takes text only; leave out the images and videos, or use a vision model such as {}",
+        crate::DEFAULT_MODEL
+    )]
     NoVision { model: String },
 
     #[error(
@@ -137,6 +140,7 @@ impl From<ModelError> for Error {
         match error {
             ModelError::Checkpoint(error) => Self::Checkpoint(error),
             ModelError::Device(error) => Self::Device(error),
+            ModelError::Media(error) => Self::Media(error),
             other => Self::Model(other),
         }
     }

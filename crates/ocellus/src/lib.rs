@@ -41,7 +41,7 @@ pub use generate::{Event, Generation, Stage};
 pub use load::{LoadProgress, Loader};
 pub use model::Model;
 pub use ocellus_checkpoint::{BoxFuture, CheckpointError, Source, is_hub_id, split_revision};
-pub use ocellus_media::{Image, MediaError};
+pub use ocellus_media::{Image, MediaError, Video};
 pub use ocellus_models::ModelError;
 pub use ocellus_shaders::{DeviceChoice, DeviceError, KernelClass};
 pub use options::{EarlyStopping, OptionField, OptionForm, Options};

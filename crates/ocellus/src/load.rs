@@ -100,10 +100,9 @@ impl Loader {
         let config = checkpoint.required_json("config.json").await?;
         let family = Family::of(&config)?;
         let tokenizer_config = checkpoint.json("tokenizer_config.json").await?.unwrap_or_default();
-        let tokenizer = Tokenizer::read(checkpoint, &tokenizer_config).await?;
+        let tokenizer = Tokenizer::read(checkpoint, &tokenizer_config, family).await?;
         let template = ChatTemplate::read(checkpoint, &tokenizer_config).await?;
-        let defaults =
-            Defaults::read(checkpoint, &config, tokenizer.named("eos_token").and_then(|eos| tokenizer.id(eos))).await?;
+        let defaults = Defaults::read(checkpoint, &config, family, &tokenizer).await?;
 
         let progress = |done, total| self.report(LoadProgress::Weights { done, total });
         let network = family.load(Parts { checkpoint, config: &config, device: &device, progress: &progress }).await?;

@@ -1,6 +1,6 @@
 //! What a caller asks.
 
-use ocellus_media::Image;
+use ocellus_media::{Image, Video};
 use serde::{Deserialize, Serialize};
 
 use crate::{Config, Error, Options};
@@ -31,8 +31,11 @@ impl Request {
 
     /// The options over the config's. A value of the config is checked only if it is not overridden.
     pub(crate) fn checked_options(&self) -> Result<Options, Error> {
-        let options =
+        let mut options =
             self.config.as_ref().map_or_else(|| self.options.clone(), |file| self.options.over(&file.options));
+        if self.options.fps.is_some() || self.options.num_frames.is_some() {
+            (options.fps, options.num_frames) = (self.options.fps, self.options.num_frames);
+        }
         // Turning log probabilities off turns off an inherited count of them too.
         let top = if self.options.logprobs == Some(false) { self.options.top_logprobs } else { options.top_logprobs };
         let check = || {
@@ -43,6 +46,7 @@ impl Request {
                 |_| options.logprobs == Some(true),
                 "given together with logprobs",
             )?;
+            Error::check_option("fps", options.fps, |_| options.num_frames.is_none(), "left out beside num_frames")?;
             let within = |least| options.max_pixels.is_none_or(|most| least <= most);
             Error::check_option("min_pixels", options.min_pixels, within, "at most max_pixels")
         };
@@ -73,7 +77,7 @@ pub enum Role {
     Assistant,
 }
 
-/// One turn: text and images, in order.
+/// One turn: text, images and videos, in order.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Message {
@@ -91,6 +95,14 @@ pub enum Part {
     Text(String),
     /// A picture.
     Image(Image),
+    /// A video, from a file or from frames.
+    Video(Video),
+}
+
+impl Part {
+    pub(crate) fn as_text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
 }
 
 impl Message {
@@ -123,6 +135,12 @@ impl Message {
     /// Appends a picture.
     pub fn image(mut self, image: Image) -> Self {
         self.parts.push(Part::Image(image));
+        self
+    }
+
+    /// Appends a video.
+    pub fn video(mut self, video: Video) -> Self {
+        self.parts.push(Part::Video(video));
         self
     }
 }

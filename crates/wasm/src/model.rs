@@ -1,7 +1,7 @@
 //! The `Model` class.
 
 use js_sys::{Function, Promise, Uint8Array};
-use ocellus::{Config, Event, Image, KernelClass, LoadProgress, Loader, Message, Options, Request, Role};
+use ocellus::{Config, Event, Image, KernelClass, LoadProgress, Loader, Message, Options, Request, Role, Video};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use wasm_bindgen::prelude::*;
@@ -42,6 +42,7 @@ struct JsMessage {
 enum JsPart {
     Text { text: String },
     Image { index: usize },
+    Video { frames: Vec<usize>, fps: Option<f64> },
 }
 
 /// A model on the browser's GPU.
@@ -83,7 +84,7 @@ impl Model {
         self.0.device()
     }
 
-    /// Resolves to the answer. Image parts index `images`, which are encoded files. `onEvent` gets progress, notes and
+    /// Resolves to the answer. Image and video parts index `images`, which are encoded files. `onEvent` gets progress, notes and
     /// text, and cancels by returning `false`.
     #[wasm_bindgen(unchecked_return_type = "Promise<any>")]
     pub fn generate(
@@ -102,6 +103,7 @@ impl Model {
                     Event::Progress { stage, done, total } => {
                         json!({"type": "progress", "stage": stage, "done": done, "total": total})
                     }
+                    Event::Heartbeat => json!({"type": "heartbeat"}),
                     Event::Note(text) => json!({"type": "note", "text": text}),
                     Event::Text(text) => json!({"type": "text", "text": text}),
                     _ => continue,
@@ -128,19 +130,21 @@ fn read_request(request: &JsValue, images: &[Uint8Array]) -> Result<Request, JsV
         for part in content {
             message = match part {
                 JsPart::Text { text } => message.text(text),
-                JsPart::Image { index } => {
-                    let file = images.get(index).filter(|file| file.is_instance_of::<Uint8Array>());
-                    let file = file.ok_or_else(|| {
-                        coded(
-                            "invalid_request",
-                            &format!("a message names image {index}; pass its file as a Uint8Array"),
-                        )
-                    })?;
-                    message.image(Image::decode(&file.to_vec()).map_err(error)?)
+                JsPart::Image { index } => message.image(read_image(images, index)?),
+                JsPart::Video { frames, fps } => {
+                    let frames = frames.into_iter().map(|index| read_image(images, index)).collect::<Result<_, _>>()?;
+                    message.video(Video::from_frames(frames, fps).map_err(error)?)
                 }
             };
         }
         request.messages.push(message);
     }
     Ok(request)
+}
+
+fn read_image(images: &[Uint8Array], index: usize) -> Result<Image, JsValue> {
+    let file = images.get(index).filter(|file| file.is_instance_of::<Uint8Array>()).ok_or_else(|| {
+        coded("invalid_request", &format!("a message names image {index}; pass its file as a Uint8Array"))
+    })?;
+    Image::decode(&file.to_vec()).map_err(error)
 }

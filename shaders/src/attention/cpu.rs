@@ -4,8 +4,8 @@ use burn::tensor::Tensor;
 use rayon::prelude::*;
 
 use super::Layout;
-use crate::Cursor;
 use crate::cpu::{Host, View, column_bands, dot, multiply, softmax, vectorized};
+use crate::{CacheRows, Cursor};
 
 /// Queries whose scores a thread holds at a time.
 const BLOCK: usize = 128;
@@ -35,7 +35,9 @@ pub(super) fn attention(queries: &Tensor<2>, source: &Tensor<2>, layout: Layout,
             || {
                 for (query, row) in scores.chunks_mut(length).enumerate() {
                     let (seen, later) = row.split_at_mut(sees(query));
+                    let (passed, seen) = seen.split_at_mut(seen.len().saturating_sub(layout.window));
                     softmax(seen, layout.scale);
+                    passed.fill(0.0);
                     later.fill(0.0);
                 }
             },
@@ -50,7 +52,7 @@ pub(super) fn decode_attention(
     queries: &Tensor<2>,
     cache: &Tensor<2>,
     cursors: &[Cursor],
-    shared: usize,
+    cache_rows: CacheRows,
     layout: Layout,
     width: usize,
 ) -> Vec<f32> {
@@ -60,8 +62,8 @@ pub(super) fn decode_attention(
     out.par_chunks_mut(width).enumerate().for_each(|(index, output)| {
         let (sequence, head) = (index / layout.heads, index % layout.heads);
         let query = &queries[sequence * layout.query_stride + head * width..][..width];
-        let (start, length) = (cursors[sequence].start as usize, cursors[sequence].index as usize + 1);
-        let rows = (0..length).map(|key| if key < shared { key } else { start + key });
+        let (slot, length) = (cursors[sequence].sequence as usize, cursors[sequence].index as usize + 1);
+        let rows = (length.saturating_sub(cache_rows.window)..length).map(|key| cache_rows.row(slot, key));
         let offset = |row: usize| row * layout.key_stride + head / layout.heads_per_key * width;
         let mut scores = vec![0.0; rows.len()];
         vectorized(

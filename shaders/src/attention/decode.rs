@@ -5,9 +5,10 @@ use burn::tensor::{Int, Tensor};
 use cubecl::prelude::*;
 
 use super::Layout;
-use crate::Device;
-use crate::cursor::{INDEX, START, WORDS};
+use crate::cache_rows::cache_row;
+use crate::cursor::{INDEX, SEQUENCE, WORDS};
 use crate::kernel::{F4, FLAT_GROUP, MASKED, flat_grid, flat_index, group_of, load4, store4, sum4};
+use crate::{CacheRows, Device};
 
 /// Invocations in a workgroup, and keys that it scores at a time.
 const GROUP: usize = 64;
@@ -28,14 +29,14 @@ pub(super) fn launch(
     queries: &Tensor<2>,
     cache: &Tensor<2>,
     cursors: &Tensor<2, Int>,
-    shared: usize,
+    rows: CacheRows,
     layout: Layout,
     width: usize,
 ) -> Tensor<2> {
     let vectors = width.div_ceil(4);
     let lanes = vectors.min(GROUP);
     let tile = Tile { width, vectors, lanes, teams: (GROUP / lanes).min(4) };
-    let splits = layout.keys.div_ceil(GROUP).min(MAX_SPLITS);
+    let splits = rows.window.div_ceil(GROUP).min(MAX_SPLITS);
     let (heads, size) = (layout.queries * layout.heads, layout.vector_size(width));
 
     let partials = device.empty([heads * splits * tile.teams, (vectors + 1) * 4]);
@@ -52,7 +53,7 @@ pub(super) fn launch(
             cursors,
             partials,
             layout.arg(),
-            shared,
+            rows.arg(),
             splits,
             tile,
         )
@@ -70,17 +71,12 @@ pub(super) fn launch(
             cursors,
             output,
             layout.arg(),
+            rows.window,
             splits,
             tile,
         )
     });
     out
-}
-
-/// The cache row of a key, in a sequence whose first `common` tokens are shared.
-#[cube]
-fn row_of(key: usize, start: usize, common: usize) -> usize {
-    select(key < common, key, start + key)
 }
 
 #[cube(launch_unchecked)]
@@ -90,7 +86,7 @@ fn attend_to_split<N: Size>(
     cursors: &[u32],
     partials: &mut [F4],
     layout: &Layout,
-    common: usize,
+    rows: &CacheRows,
     splits: usize,
     #[comptime] tile: Tile,
 ) {
@@ -100,6 +96,7 @@ fn attend_to_split<N: Size>(
     let teams = comptime!(tile.teams);
     let turns = comptime!(vectors.div_ceil(lanes));
     let mut scores = Shared::<[f32]>::new_slice(GROUP);
+    let mut starts = Shared::<[u32]>::new_slice(GROUP);
 
     let unit = UNIT_POS as usize;
     let team = unit / lanes;
@@ -107,8 +104,9 @@ fn attend_to_split<N: Size>(
     let split = CUBE_POS_X as usize;
     let head = CUBE_POS_Y as usize;
     let sequence = CUBE_POS_Z as usize;
-    let length = cursors[sequence * WORDS + INDEX] as usize + 1;
-    let start = cursors[sequence * WORDS + START] as usize;
+    let end = cursors[sequence * WORDS + INDEX] as usize + 1;
+    let length = min(end, rows.window);
+    let slot = cursors[sequence * WORDS + SEQUENCE] as usize;
     let head_start = head / layout.heads_per_key * width;
 
     let mut sums = Array::<F4>::new(turns);
@@ -123,7 +121,8 @@ fn attend_to_split<N: Size>(
         let count = min(length - first_key, GROUP);
         sync_cube();
         if unit < count {
-            let row = head_start + row_of(first_key + unit, start, common) * layout.key_stride;
+            let row = head_start + cache_row(rows, slot, end - length + first_key + unit) * layout.key_stride;
+            starts[unit] = row as u32;
             let mut dot = F4::new(0.0f32);
             for v in 0..vectors {
                 let query = load4(queries, sequence * layout.query_stride + head * width, v * 4, width);
@@ -146,7 +145,7 @@ fn attend_to_split<N: Size>(
             }
             for key in range_stepped(team, count, teams) {
                 let weight = f32::exp(scores[key] - top);
-                let row = head_start + row_of(first_key + key, start, common) * layout.key_stride;
+                let row = starts[key] as usize;
                 total += weight;
                 #[unroll]
                 for turn in 0..turns {
@@ -181,6 +180,7 @@ fn merge_splits<N: Size>(
     cursors: &[u32],
     out: &mut [Vector<f32, N>],
     layout: &Layout,
+    window: usize,
     splits: usize,
     #[comptime] tile: Tile,
 ) {
@@ -190,7 +190,8 @@ fn merge_splits<N: Size>(
     let head = flat_index() / vectors;
     let vector = flat_index() % vectors;
     if head < layout.queries * layout.heads {
-        let used = min(cursors[head / layout.heads * WORDS + INDEX] as usize / GROUP + 1, splits);
+        let length = min(cursors[head / layout.heads * WORDS + INDEX] as usize + 1, window);
+        let used = min(length.div_ceil(GROUP), splits);
         let mut top = MASKED.runtime();
         let mut total = 0.0f32;
         let mut sum = F4::new(0.0f32);

@@ -60,7 +60,9 @@ fn direct_attention<N: Size>(
     }
 
     let group_sees = min(layout.keys, layout.first_sees + (CUBE_POS_X as usize + 1) * GROUP * own - 1);
-    for first_key in range_stepped(0usize, group_sees, 4usize) {
+    let group_skips =
+        max(min(layout.keys, layout.first_sees + CUBE_POS_X as usize * GROUP * own), layout.window) - layout.window;
+    for first_key in range_stepped(group_skips, group_sees, 4usize) {
         let mut weights = Array::<F4>::new(own);
         #[unroll]
         for k in 0..4usize {
@@ -80,7 +82,8 @@ fn direct_attention<N: Size>(
             }
             #[unroll]
             for q in 0..own {
-                let seen = first_key + k < min(layout.keys, layout.first_sees + first_query + q);
+                let sees = min(layout.keys, layout.first_sees + first_query + q);
+                let seen = first_key + k < sees && first_key + k + layout.window >= sees;
                 let mut scores = F4::new(0.0f32);
                 if comptime!(k > 0) {
                     scores = weights[q];

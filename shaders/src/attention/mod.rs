@@ -10,7 +10,7 @@ use burn::tensor::{Bool, Int, Tensor};
 use cubecl::prelude::*;
 
 use crate::kernel::vector_size;
-use crate::{Cursor, Device, KernelClass};
+use crate::{CacheRows, Cursor, Device, KernelClass};
 
 /// How rows divide into heads.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,8 +50,9 @@ pub struct KeysAndValues<'a> {
     pub tensor: &'a Tensor<2>,
     /// The rows of the sequence.
     pub rows: std::ops::Range<usize>,
-    /// The queries are the sequence's last tokens, and none sees a later one.
-    pub causal: bool,
+    /// With a number, the queries are the sequence's last tokens, and each sees that many at most: itself and those just
+    /// before it. Without, each sees all.
+    pub causal_window: Option<usize>,
 }
 
 /// Where a kernel finds its operands, in values.
@@ -65,6 +66,8 @@ struct Layout {
     value_start: usize,
     /// How many keys the first query sees. Each later one sees one more, as far as there are keys.
     first_sees: usize,
+    /// Of those, it attends to this many of the last.
+    window: usize,
     heads: usize,
     heads_per_key: usize,
     scale: f32,
@@ -74,8 +77,9 @@ impl Layout {
     fn new(queries: &Tensor<2>, source: &KeysAndValues, heads: Heads) -> Self {
         let ([queries, query_stride], [rows, key_stride], keys) =
             (queries.dims(), source.tensor.dims(), source.rows.len());
+        let causal = source.causal_window.is_some();
         assert!(query_stride >= heads.query_width() && key_stride >= 2 * heads.key_width());
-        assert!(source.rows.end <= rows && keys >= if source.causal { queries } else { 1 });
+        assert!(source.rows.end <= rows && keys >= if causal { queries } else { 1 });
         let key_start = (source.rows.start + 1) * key_stride - 2 * heads.key_width();
         Self {
             queries,
@@ -84,7 +88,8 @@ impl Layout {
             key_stride,
             key_start,
             value_start: key_start + heads.key_width(),
-            first_sees: if source.causal { keys - queries + 1 } else { keys },
+            first_sees: if causal { keys - queries + 1 } else { keys },
+            window: source.causal_window.unwrap_or(keys).min(keys),
             heads: heads.queries,
             heads_per_key: heads.queries / heads.keys,
             scale: heads.scale,
@@ -100,6 +105,7 @@ impl Layout {
             key_start,
             value_start,
             first_sees,
+            window,
             heads,
             heads_per_key,
             scale,
@@ -112,6 +118,7 @@ impl Layout {
             key_start,
             value_start,
             first_sees,
+            window,
             heads,
             heads_per_key,
             scale,
@@ -139,25 +146,23 @@ pub fn attention(device: &Device, queries: &Tensor<2>, source: KeysAndValues, he
     out
 }
 
-/// Attention for a decode step: each row of `queries` sees its sequence up to its own token. The first `shared` tokens
-/// of every sequence are the cache's first rows, and the rest count from its cursor's start. No sequence is longer than
-/// `capacity`.
+/// Attention for a decode step: each row of `queries` sees its cursor's sequence up to its own token.
 pub fn decode_attention(
     device: &Device,
     queries: &Tensor<2>,
     cache: &Tensor<2>,
     heads: Heads,
     cursors: &Tensor<2, Int>,
-    shared: usize,
-    capacity: usize,
+    rows: CacheRows,
 ) -> Tensor<2> {
-    let layout = Layout::new(queries, &KeysAndValues { tensor: cache, rows: 0..capacity, causal: false }, heads);
+    let whole = KeysAndValues { tensor: cache, rows: 0..cache.dims()[0], causal_window: None };
+    let layout = Layout::new(queries, &whole, heads);
     assert_eq!(cursors.dims()[0], layout.queries);
     if !device.is_gpu() {
-        let out = cpu::decode_attention(queries, cache, &Cursor::on_cpu(cursors), shared, layout, heads.width);
+        let out = cpu::decode_attention(queries, cache, &Cursor::on_cpu(cursors), rows, layout, heads.width);
         return device.floats(out, [layout.queries, heads.query_width()]);
     }
-    decode::launch(device, queries, cache, cursors, shared, layout, heads.width)
+    decode::launch(device, queries, cache, cursors, rows, layout, heads.width)
 }
 
 pub(crate) fn definition(queries: Tensor<2>, source: KeysAndValues, heads: Heads) -> Tensor<2> {
@@ -173,9 +178,12 @@ pub(crate) fn definition(queries: Tensor<2>, source: KeysAndValues, heads: Heads
     let queries =
         queries.narrow(1, 0, heads.query_width()).reshape([count, heads.queries, heads.width]).swap_dims(0, 1);
     let mut scores = queries.matmul(keys.transpose()) * heads.scale;
-    if source.causal {
-        let later = Tensor::<2, Bool>::tril_mask([count, length], (length - count) as i64, &device);
-        scores = scores.mask_fill(later.unsqueeze::<3>().expand([heads.queries, count, length]), f32::NEG_INFINITY);
+    if let Some(window) = source.causal_window {
+        let own = (length - count) as i64;
+        let later = Tensor::<2, Bool>::tril_mask([count, length], own, &device);
+        let passed = Tensor::<2, Bool>::triu_mask([count, length], own + 1 - window.min(length) as i64, &device);
+        let unseen = later.bool_or(passed).unsqueeze::<3>().expand([heads.queries, count, length]);
+        scores = scores.mask_fill(unseen, f32::NEG_INFINITY);
     }
     softmax(scores, 2).matmul(values).swap_dims(0, 1).reshape([count, heads.query_width()])
 }

@@ -105,7 +105,8 @@ fn tiled_attention<N: Size>(
     }
 
     let group_sees = min(layout.keys, layout.first_sees + first_query + SIDE * own - 1);
-    for first_key in range_stepped(0usize, group_sees, KEYS) {
+    let group_skips = max(min(layout.keys, layout.first_sees + first_query), layout.window) - layout.window;
+    for first_key in range_stepped(group_skips, group_sees, KEYS) {
         let mut scores = Array::<F4>::new(own);
         #[unroll]
         for q in 0..own {
@@ -144,7 +145,8 @@ fn tiled_attention<N: Size>(
             let mut masked = scores[q] * F4::new(layout.scale);
             #[unroll]
             for k in 0..4usize {
-                masked.insert(k, select(first_key + k * SIDE + lane < sees, masked.extract(k), MASKED));
+                let key = first_key + k * SIDE + lane;
+                masked.insert(k, select(key < sees && key + layout.window >= sees, masked.extract(k), MASKED));
             }
             scores[q] = masked;
             offers[(q * SIDE + team) * PITCH + lane] = max4(masked);

@@ -1,59 +1,72 @@
 //! Checks of both kinds of attention.
 
+use std::collections::HashSet;
+
 use burn::tensor::Tensor;
 
 use super::Suite;
 use super::data::Data;
 use crate::attention::definition;
-use crate::{Cursor, Heads, KeysAndValues, attention, decode_attention, select_rows};
+use crate::{CacheRows, Cursor, Heads, KeysAndValues, attention, decode_attention, select_rows};
 
 pub(super) async fn check_flash(suite: &mut Suite) {
-    // Heads, queries, the rows of the keys, and whether it is causal.
+    // Heads, queries, the rows of the keys, and the window if it is causal.
     let cases = [
-        (Heads::new(6, 2, 64), 70, 5..142, true),
-        (Heads::new(2, 2, 64), 131, 0..131, false),
-        (Heads::new(3, 1, 10), 1, 0..1, true),
-        (Heads::new(3, 1, 10), 150, 0..150, true),
-        (Heads::new(2, 2, 7), 33, 2..5, false),
-        (Heads::new(2, 1, 72), 9, 0..67, false),
-        (Heads { scale: 0.1, ..Heads::new(2, 1, 260) }, 11, 1..38, true),
+        (Heads::new(6, 2, 64), 70, 5..142, Some(usize::MAX)),
+        (Heads::new(2, 2, 64), 131, 0..131, None),
+        (Heads::new(3, 1, 10), 1, 0..1, Some(usize::MAX)),
+        (Heads::new(3, 1, 10), 150, 0..150, Some(usize::MAX)),
+        (Heads::new(6, 2, 64), 70, 5..142, Some(41)),
+        (Heads::new(3, 1, 10), 150, 0..150, Some(3)),
+        (Heads::new(2, 2, 7), 33, 2..5, None),
+        (Heads::new(2, 1, 72), 9, 0..67, None),
+        (Heads { scale: 0.1, ..Heads::new(2, 1, 260) }, 11, 1..38, Some(usize::MAX)),
     ];
-    for (heads, count, rows, causal) in cases {
+    for (heads, count, rows, causal_window) in cases {
         // Both operands are wider than they need be, as a joined projection is.
         let queries = Data::random(1, [count, heads.query_width() + 4], 3.0);
         let mut source = Data::random(2, [rows.end + 3, 2 * heads.key_width() + 8], 3.0);
         poison_rows(&mut source, |row| !rows.contains(&row));
         let (on_device, on_cpu) = (source.on(&suite.device), source.on(&suite.cpu));
-        let keys = |tensor| KeysAndValues { tensor, rows: rows.clone(), causal };
+        let keys = |tensor| KeysAndValues { tensor, rows: rows.clone(), causal_window };
         let actual = attention(&suite.device, &queries.on(&suite.device), keys(&on_device), heads);
         let expected = definition(queries.on(&suite.cpu), keys(&on_cpu), heads);
-        suite.compare(format!("attention of {count} to {rows:?}, causal {causal}, {heads:?}"), &actual, expected).await;
+        suite
+            .compare(
+                format!("attention of {count} to {rows:?}, window {causal_window:?}, {heads:?}"),
+                &actual,
+                expected,
+            )
+            .await;
     }
 }
 
 pub(super) async fn check_decode(suite: &mut Suite) {
-    // Heads, the shared tokens, the capacity, and each sequence's length.
-    let cases: [(Heads, usize, usize, &[usize]); 7] = [
-        (Heads::new(6, 2, 64), 0, 200, &[1, 64, 65, 200, 3]),
-        (Heads::new(6, 2, 64), 70, 200, &[71, 200, 129]),
-        (Heads::new(3, 1, 10), 0, 2300, &[2299, 130]),
-        (Heads::new(3, 1, 10), 64, 66, &[65, 66]),
-        (Heads::new(2, 2, 7), 0, 5, &[5]),
-        (Heads::new(2, 1, 72), 0, 100, &[77]),
-        (Heads::new(2, 1, 260), 0, 70, &[70, 2]),
+    let (wide, narrow, plain) = (Heads::new(6, 2, 64), Heads::new(3, 1, 10), CacheRows::plain);
+    let rows = |common, common_rows, own_rows, window| CacheRows { common, common_rows, own_rows, window };
+    // Heads, the cache's rows, and each sequence's length.
+    let cases: [(Heads, CacheRows, &[usize]); 10] = [
+        (wide, plain(200), &[1, 64, 65, 200, 3]),
+        (wide, rows(70, 70, 130, 200), &[71, 200, 129]),
+        (wide, rows(0, 0, 90, 65), &[3, 65, 66, 91, 400]),
+        (narrow, plain(2300), &[2299, 130]),
+        (narrow, rows(64, 64, 2, 66), &[65, 66]),
+        (narrow, rows(300, 140, 140, 128), &[301, 380, 500]),
+        (narrow, rows(0, 0, 3, 1), &[8]),
+        (Heads::new(2, 2, 7), plain(5), &[5]),
+        (Heads::new(2, 1, 72), plain(100), &[77]),
+        (Heads::new(2, 1, 260), plain(70), &[70, 2]),
     ];
-    for (heads, shared, capacity, lengths) in cases {
-        let own = capacity - shared;
-        let rows_of = |slot: usize| (0..shared).chain(slot * own + shared..slot * own + lengths[slot]);
+    for (heads, rows, lengths) in cases {
+        let seen_by =
+            |slot: usize| (lengths[slot].saturating_sub(rows.window)..lengths[slot]).map(move |at| rows.row(slot, at));
+        let seen: HashSet<usize> = (0..lengths.len()).flat_map(seen_by).collect();
         let queries = Data::random(1, [lengths.len(), heads.query_width()], 3.0);
-        let mut cache = Data::random(2, [shared + lengths.len() * own, 2 * heads.key_width()], 3.0);
-        poison_rows(&mut cache, |row| row.checked_sub(shared).is_some_and(|at| shared + at % own >= lengths[at / own]));
-        let cursor = |(slot, length): (usize, &usize)| Cursor {
-            start: (slot * own) as u32,
-            index: *length as u32 - 1,
-            ..Cursor::default()
-        };
-        let cursors: Vec<Cursor> = lengths.iter().enumerate().map(cursor).collect();
+        let mut cache = Data::random(2, [rows.count(lengths.len()), 2 * heads.key_width()], 3.0);
+        poison_rows(&mut cache, |row| !seen.contains(&row));
+        let cursor =
+            |(sequence, length): (u32, &usize)| Cursor { sequence, index: *length as u32 - 1, ..Cursor::default() };
+        let cursors: Vec<Cursor> = (0..).zip(lengths).map(cursor).collect();
 
         let device = &suite.device;
         let actual = decode_attention(
@@ -62,19 +75,16 @@ pub(super) async fn check_decode(suite: &mut Suite) {
             &cache.on(device),
             heads,
             &Cursor::upload(device, &cursors),
-            shared,
-            capacity,
+            rows,
         );
         let (queries, cache) = (queries.on(&suite.cpu), cache.on(&suite.cpu));
         let expected = (0..lengths.len()).map(|slot| {
-            let sequence = select_rows(&suite.cpu, &cache, rows_of(slot).collect::<Vec<_>>().into_iter());
-            let keys = KeysAndValues { tensor: &sequence, rows: 0..lengths[slot], causal: false };
+            let sequence = select_rows(&suite.cpu, &cache, seen_by(slot));
+            let keys = KeysAndValues { tensor: &sequence, rows: 0..sequence.dims()[0], causal_window: None };
             definition(queries.clone().narrow(0, slot, 1), keys, heads)
         });
         let expected = Tensor::cat(expected.collect(), 0);
-        suite
-            .compare(format!("decode attention over {lengths:?} sharing {shared}, {heads:?}"), &actual, expected)
-            .await;
+        suite.compare(format!("decode attention over {lengths:?} in {rows:?}, {heads:?}"), &actual, expected).await;
     }
 }
 

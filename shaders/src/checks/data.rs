@@ -28,11 +28,25 @@ impl<const D: usize> Data<D> {
 }
 
 impl Data<2> {
-    /// Rounds the values to `storage` and packs them, in slices that do not line up with the weight's pieces.
+    /// Replaces the values with ones that `storage` holds, and packs them, in slices that do not line up with the weight's pieces.
     pub fn pack(&mut self, device: &Device, storage: Storage) -> Weight {
         let mut bytes = Vec::new();
-        for value in &mut self.values {
+        let [rows, columns] = self.shape;
+        for (index, value) in self.values.iter_mut().enumerate() {
             match storage {
+                // Every finite code occurs, subnormals included, and each row has a scale of its own.
+                Storage::Fp8 => {
+                    let code = (value.to_bits() >> 5) % 254;
+                    let (sign, exponent, mantissa) = (code / 127, code % 127 / 8, code % 127 % 8);
+                    let scale = (1 + index / columns % 5) as f32 / 2048.0;
+                    let significand = if exponent == 0 { mantissa } else { 8 + mantissa };
+                    let magnitude = significand as f32 * 2f32.powi(exponent.max(1) as i32 - 10);
+                    *value = if sign == 1 { -magnitude * scale } else { magnitude * scale };
+                    bytes.push((sign << 7 | exponent << 3 | mantissa) as u8);
+                    if (index + 1) % columns == 0 {
+                        bytes.extend(scale.to_le_bytes());
+                    }
+                }
                 Storage::Bf16 => {
                     let stored = half::bf16::from_f32(*value);
                     bytes.extend(stored.to_le_bytes());
@@ -46,9 +60,8 @@ impl Data<2> {
                 Storage::F32 => bytes.extend(value.to_le_bytes()),
             }
         }
-        let [rows, columns] = self.shape;
         let mut writer = WeightWriter::new(device, rows, columns, storage);
-        bytes.chunks(27 * columns * storage.size()).for_each(|slice| writer.append(slice));
+        bytes.chunks(27 * storage.row_bytes(columns)).for_each(|slice| writer.append(slice));
         writer.finish()
     }
 }

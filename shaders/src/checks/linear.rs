@@ -31,6 +31,8 @@ pub(super) async fn check(suite: &mut Suite) {
             (Storage::Bf16, [1, 1], Steps { bias: true, residual: true, ..plain }),
             (Storage::F16, [67, 72], Steps { norm: Some(true), bias: true, activation: tanh, ..plain }),
             (Storage::F16, [150, 37], all),
+            (Storage::Fp8, [131, 296], Steps { residual: true, ..plain }),
+            (Storage::Fp8, [74, 37], all),
             (Storage::F32, [69, 24], Steps { activation: Some(Activation::QuickGelu), residual: true, ..plain }),
             (Storage::F32, [5, if many { 43 } else { 275 }], Steps { norm: Some(false), ..plain }),
         ];

@@ -5,8 +5,8 @@
 use super::Suite;
 use super::data::{Data, norm};
 use crate::{
-    Cursor, Device, Heads, RotaryTable, Storage, copy_rows, embed, gather_rows, normalize, penalize_repeats,
-    rotate_and_cache, select_rows,
+    CacheRows, Cursor, Device, Heads, Rotary, RotaryTable, Storage, copy_block, copy_rows, embed, gather_rows,
+    normalize, penalize_repeats, rotate_and_cache, select_rows,
 };
 
 pub(super) async fn check_norms(suite: &mut Suite) {
@@ -30,6 +30,7 @@ pub(super) async fn check_shared(suite: &mut Suite) {
     if suite.device.is_gpu() {
         check_gather(suite).await;
         check_copy(suite).await;
+        check_block(suite).await;
         check_penalty(suite).await;
         check_wide_grid(suite).await;
         check_rotary(suite).await;
@@ -68,13 +69,23 @@ async fn check_copy(suite: &mut Suite) {
     for width in [1, 37, 132] {
         let run = |device: &Device| {
             let mut matrices = [1, 2].map(|seed| Data::random(seed, [9, width], 1.0).on(device));
-            copy_rows(device, &mut matrices, &[[0, 7], [1, 8], [1, 3], [5, 2]]);
+            copy_rows(device, matrices.iter_mut().collect(), &[[0, 7], [1, 8], [1, 3], [5, 2]]);
             let [_, second] = matrices;
             second
         };
         let (actual, expected) = (run(&suite.device), run(&suite.cpu));
         suite.compare(format!("copy of rows of {width}"), &actual, expected).await;
     }
+}
+
+async fn check_block(suite: &mut Suite) {
+    let run = |device: &Device| {
+        let mut target = Data::random(1, [40, 23], 1.0).on(device);
+        copy_block(device, &Data::random(2, [35, 19], 1.0).on(device), 33, 5..19, &mut target, [7, 9]);
+        target
+    };
+    let (actual, expected) = (run(&suite.device), run(&suite.cpu));
+    suite.compare("copy of a block".into(), &actual, expected).await;
 }
 
 /// The second step must still lower the first one's tokens, and must see the cursors that were written between them.
@@ -109,14 +120,20 @@ async fn check_rotary(suite: &mut Suite) {
         [(Heads::new(6, 2, 64), 32, 19), (Heads::new(3, 1, 10), 5, 1), (Heads::new(2, 2, 13), 4, 7)]
     {
         let pairs: Vec<(f32, usize)> = (0..pairs).map(|pair| (0.7f32.powi(pair as i32), pair % 3)).collect();
-        let cursor =
-            |i: u32| Cursor { token: 0, position: [999 - i, i * 7, i * i], start: i % 2 * 20, index: i / 2 + 3 };
+        let cursor = |i: u32| Cursor {
+            token: 0,
+            position: [999 - i, i * 7, i * i],
+            sequence: i % 2,
+            index: i / 2 * 2 + 13 + i % 2,
+        };
+        let rotary = Rotary { amplitude: 1.2, query_growth: Some((0.1, 990)), pairs: pairs.clone() };
         let cursors: Vec<Cursor> = (0..tokens as u32).map(cursor).collect();
         let run = |device: &Device| {
             let qkv = Data::random(1, [tokens, heads.query_width() + 2 * heads.key_width()], 2.0).on(device);
             let mut cache = Data::random(2, [40, 2 * heads.key_width()], 2.0).on(device);
-            let table = RotaryTable::new(device, &pairs, 1000);
-            (rotate_and_cache(device, &qkv, heads, &table, &Cursor::upload(device, &cursors), &mut cache), cache)
+            let table = RotaryTable::new(device, &rotary, 1000);
+            let rows = CacheRows { common: 15, common_rows: 4, own_rows: 18, window: 4 };
+            (rotate_and_cache(device, &qkv, heads, &table, &Cursor::upload(device, &cursors), &mut cache, rows), cache)
         };
         let (actual, expected) = (run(&suite.device), run(&suite.cpu));
         suite.compare(format!("rotary queries, {} pairs, {heads:?}", pairs.len()), &actual.0, expected.0).await;

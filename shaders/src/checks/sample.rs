@@ -41,7 +41,7 @@ pub(super) async fn check(suite: &mut Suite) {
 
 /// The cursors after each of several steps, all queued before the first is read.
 async fn steps(device: &Device, logits: &Data<2>, settings: &[Sampling]) -> Result<Vec<Cursor>, DeviceError> {
-    let cursor = |row: u32| Cursor { token: 0, position: [row, 2, 3], start: 11, index: row };
+    let cursor = |row: u32| Cursor { token: 0, position: [row, 2, 3], sequence: 11, index: row };
     let mut cursors = Cursor::upload(device, &(0..settings.len() as u32).map(cursor).collect::<Vec<_>>());
     let (logits, settings) = (logits.on(device), Sampling::upload(device, settings));
     let mut recording = Recording::default();

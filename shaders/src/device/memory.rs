@@ -111,8 +111,8 @@ impl Device {
         }
     }
 
-    /// An output for a kernel to fill.
-    pub(crate) fn empty(&self, shape: [usize; 2]) -> Tensor<2> {
+    /// A short-lived matrix for kernels to fill. Its contents are unspecified.
+    pub fn empty(&self, shape: [usize; 2]) -> Tensor<2> {
         let Some(gpu) = &self.gpu else { return self.floats(vec![0.0; shape[0] * shape[1]], shape) };
         let bytes = shape[0] * shape[1] * 4;
         let handle = match &self.mode {

@@ -75,7 +75,7 @@ impl Device {
         Self { class, ..self }
     }
 
-    /// Splits weights over buffers of at most `bytes`, if that is below the device's own limit.
+    /// Splits weights and towers' activations over buffers of at most `bytes`, if that is below the device's own limit.
     pub fn with_max_weight_buffer(self, bytes: u64) -> Self {
         Self { max_weight_buffer: self.max_weight_buffer.min(bytes), ..self }
     }
@@ -124,7 +124,8 @@ impl Device {
         self.class
     }
 
-    pub(crate) fn max_weight_buffer(&self) -> u64 {
+    /// The size above which weights and a tower's activations are split, in bytes.
+    pub fn max_weight_buffer(&self) -> u64 {
         self.max_weight_buffer
     }
 

@@ -52,25 +52,29 @@ pub fn linear(x: &Tensor<2>, weight: &Weight, fused: Fused) -> Vec<f32> {
 /// Sets `sums` to each token's products with the band's rows.
 fn sum_band(x: &[f32], width: usize, band: &Band, storage: Storage, widened: &mut Vec<f32>, sums: &mut Vec<f32>) {
     let tokens = x.len() / width;
-    let padded = band.words.len() / band.rows * 4 / storage.size();
+    let rows = band.words.chunks(band.words.len() / band.rows);
     if tokens > FEW_TOKENS {
-        widened.resize(band.rows * padded, 0.0);
+        widened.resize(band.rows * width, 0.0);
         vectorized(
             #[inline(always)]
-            || storage.widen(band.words, widened),
+            || {
+                for (words, values) in rows.zip(widened.chunks_mut(width)) {
+                    storage.widen(words, values);
+                }
+            },
         );
         return multiply(
             View::rows(x, [tokens, width], width),
-            View::rows(widened, [band.rows, width], padded).transposed(),
+            View::rows(widened, [band.rows, width], width).transposed(),
             sums,
         );
     }
-    widened.resize(padded, 0.0);
+    widened.resize(width, 0.0);
     sums.resize(tokens * band.rows, 0.0);
     vectorized(
         #[inline(always)]
         || {
-            for (row, words) in band.words.chunks(band.words.len() / band.rows).enumerate() {
+            for (row, words) in rows.enumerate() {
                 storage.widen(words, widened);
                 for (token, input) in x.chunks(width).enumerate() {
                     sums[token * band.rows + row] = dot(input, widened);

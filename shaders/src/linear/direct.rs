@@ -6,7 +6,7 @@ use cubecl::prelude::*;
 use super::epilogue::{Epilogue, Extent, finish};
 use super::{FEW_TOKENS, Product};
 use crate::kernel::{F4, U4, group_of, load4, sum4, team_sum};
-use crate::unpack::load_block;
+use crate::unpack::{load_block, scale_sums};
 use crate::weight::BLOCK;
 use crate::{Device, KernelClass, Storage};
 
@@ -117,6 +117,7 @@ fn direct_product<N: Size>(
             total *= F4::new(f32::inverse_sqrt(mean_square + epsilon));
         }
         if lane == 0 {
+            let total = scale_sums(total, words, row, extent.rows, blocks, storage);
             finish(total, first_token + token, row, bias, residual, out, extent, epilogue);
         }
     }

@@ -6,7 +6,7 @@ use cubecl::prelude::*;
 use super::Product;
 use super::epilogue::{Epilogue, Extent, finish};
 use crate::kernel::{F4, U4, group_of, load4};
-use crate::unpack::load_block;
+use crate::unpack::{load_block, scale_sums};
 use crate::weight::BLOCK;
 use crate::{Device, Storage};
 
@@ -120,7 +120,7 @@ fn tiled_product<N: Size>(
     #[unroll]
     for token in 0..OWN_TOKENS {
         finish(
-            sums[token],
+            scale_sums(sums[token], words, first_row + own_quad * 4, extent.rows, blocks, storage),
             first_token + own_token + token,
             first_row + own_quad * 4,
             bias,

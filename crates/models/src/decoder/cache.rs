@@ -3,115 +3,155 @@
 use std::ops::Range;
 
 use burn::tensor::Tensor;
-use ocellus_shaders::{Cursor, Device, DeviceError, RotaryTable, copy_rows, gather_rows};
+use ocellus_shaders::{CacheRows, Cursor, Device, DeviceError, RotaryTable, copy_rows, gather_rows};
 
 use super::DecoderSettings;
 
-/// Room for several sequences. Each layer has one buffer, in which each row holds a token's keys and then its values:
-/// first the tokens that all sequences share, then a run of rows for each. Only cursors say how full it is, so rolling
-/// back is moving a cursor back.
+/// Room for several sequences. Each layer has one buffer, in which each row holds a token's keys and then its values. A
+/// layer with a sliding window keeps only a ring of the last tokens. Only cursors say how full a cache is, so rolling back
+/// is moving a cursor back.
 pub struct Cache {
     pub(super) layers: Vec<Tensor<2>>,
     pub(super) rotary: RotaryTable,
-    pairs: Vec<(f32, usize)>,
+    settings: DecoderSettings,
     shape: CacheShape,
+    /// The rings have dropped the tokens before this one, of those that [`Self::reshape`] could keep.
+    oldest: usize,
 }
 
-/// How a cache's rows are divided.
+/// What a cache is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CacheShape {
     /// How many sequences there are.
     pub sequences: usize,
-    /// How many tokens all of them begin with. These are stored once, and written through the first sequence.
+    /// How many tokens all of them begin with. These are stored once.
     pub shared: usize,
     /// The most tokens that a sequence can have, the shared ones included.
     pub capacity: usize,
+    /// The sequences are past the decoder's [`rope_switch`](super::Decoder::rope_switch).
+    pub long: bool,
 }
 
-impl CacheShape {
-    /// What to add to the index of a sequence's own token to get its row.
-    fn start(self, sequence: usize) -> usize {
-        sequence * (self.capacity - self.shared)
+impl DecoderSettings {
+    fn layout(&self, shape: CacheShape, windowed: bool) -> CacheRows {
+        let (ring, window) = if windowed { (self.ring(), self.window) } else { (usize::MAX, usize::MAX) };
+        CacheRows {
+            common: shape.shared,
+            common_rows: shape.shared.min(ring),
+            own_rows: (shape.capacity - shape.shared).clamp(1, ring),
+            window: shape.capacity.min(window),
+        }
     }
 
-    fn rows(self) -> usize {
-        self.shared + self.start(self.sequences)
+    fn reserve(&self, device: &Device, shape: CacheShape, windowed: bool) -> Result<Tensor<2>, DeviceError> {
+        device.reserve([self.layout(shape, windowed).count(shape.sequences), 2 * self.block.heads.key_width()])
+    }
+
+    fn table(&self, device: &Device, shape: CacheShape) -> RotaryTable {
+        let long = self.rope.long.as_ref().filter(|_| shape.long);
+        RotaryTable::new(device, long.map_or(&self.rope.short, |(_, rotary)| rotary), shape.capacity)
     }
 }
 
 impl Cache {
     pub(super) fn new(device: &Device, settings: &DecoderSettings, shape: CacheShape) -> Result<Self, DeviceError> {
-        let size = [shape.rows(), 2 * settings.heads.key_width()];
-        let layers = (0..settings.layers).map(|_| device.reserve(size)).collect::<Result<_, _>>()?;
-        let pairs = settings.rotary_pairs.clone();
-        Ok(Self { layers, rotary: RotaryTable::new(device, &pairs, shape.capacity), pairs, shape })
+        let layers = settings.windowed.iter().map(|&windowed| settings.reserve(device, shape, windowed));
+        let layers = layers.collect::<Result<_, _>>()?;
+        Ok(Self { layers, rotary: settings.table(device, shape), settings: settings.clone(), shape, oldest: 0 })
     }
 
-    /// How its rows are divided.
+    /// What it is for.
     pub fn shape(&self) -> CacheShape {
         self.shape
     }
 
-    /// The `start` of the cursors of a sequence.
-    pub fn start(&self, sequence: usize) -> u32 {
-        self.shape.start(sequence) as u32
+    /// The memory that its keys and values take.
+    pub fn bytes(&self) -> u64 {
+        self.layers.iter().map(|layer| layer.shape().num_elements() as u64 * 4).sum()
     }
 
-    /// Raises the capacity and keeps the contents. This replaces the buffers, and moves every start but the first.
+    /// Takes note that a sequence is being written up to this length, which may push old tokens out of the rings.
+    pub fn reach(&mut self, length: usize) {
+        let length = if self.shape.shared > 0 { length.min(self.shape.shared) } else { length };
+        self.oldest = self.oldest.max(length.saturating_sub(self.settings.ring()));
+    }
+
+    /// Raises the capacity and keeps the contents. This replaces the buffers.
     pub fn grow(&mut self, device: &Device, capacity: usize) -> Result<(), DeviceError> {
-        let (old, new) = (self.shape, CacheShape { capacity, ..self.shape });
-        assert!(new.capacity >= old.capacity);
-        let own_rows = |sequence| {
-            let first = if sequence == 0 { 0 } else { old.shared };
-            (old.start(sequence) + first..old.start(sequence) + old.capacity, new.start(sequence) + first)
-        };
-        self.replace(device, new, &(0..old.sequences).map(own_rows).collect::<Vec<_>>())
+        let CacheShape { sequences, shared, .. } = self.shape;
+        assert!(capacity >= self.shape.capacity);
+        self.replace(device, CacheShape { capacity, ..self.shape }, |old, _| {
+            let own = (0..sequences).map(|sequence| (sequence, shared..capacity.min(shared + old.own_rows)));
+            own.chain([(0, shared - old.common_rows..shared)]).collect()
+        })
     }
 
-    /// Divides the cache anew, keeping only the first `kept` tokens of the first sequence.
-    pub fn reshape(&mut self, device: &Device, shape: CacheShape, kept: usize) -> Result<(), DeviceError> {
-        assert!(kept <= shape.capacity.min(self.shape.capacity));
-        if (shape.rows(), shape.capacity) == (self.shape.rows(), self.shape.capacity) {
-            self.shape = shape;
-            return Ok(());
+    /// Makes it a cache for `shape`, keeping the first `wanted` tokens of the first sequence if they can be continued.
+    /// Returns how many it has kept: none if a ring has dropped what the next token sees, or the frequencies change.
+    pub fn reshape(&mut self, device: &Device, shape: CacheShape, wanted: usize) -> Result<usize, DeviceError> {
+        assert!(wanted <= shape.capacity.min(self.shape.capacity));
+        let usable = shape.long == self.shape.long && (wanted + 1).saturating_sub(self.settings.window) >= self.oldest;
+        let kept = if usable { wanted } else { 0 };
+        self.oldest = self.oldest.min(kept);
+        if shape != self.shape {
+            let oldest = self.oldest;
+            self.replace(device, shape, |_, windowed| vec![(0, if windowed { oldest } else { 0 }..kept)])?;
         }
-        self.replace(device, shape, &[(0..kept, 0)])
+        Ok(kept)
     }
 
     /// Copies, for each entry, the tokens in a range from one sequence to another. No sequence both gives and takes.
-    pub fn copy(&mut self, device: &Device, copies: impl IntoIterator<Item = ([usize; 2], Range<usize>)>) {
-        let shape = self.shape;
-        let rows = copies.into_iter().flat_map(|(sequences, tokens)| {
-            assert!(shape.shared <= tokens.start && tokens.end <= shape.capacity);
-            tokens.map(move |index| sequences.map(|sequence| shape.start(sequence) + index))
-        });
-        copy_rows(device, &mut self.layers, &rows.collect::<Vec<_>>());
+    pub fn copy(&mut self, device: &Device, copies: &[([usize; 2], Range<usize>)]) {
+        assert!(
+            copies.iter().all(|(_, tokens)| self.shape.shared <= tokens.start && tokens.end <= self.shape.capacity)
+        );
+        for windowed in [false, true] {
+            let layout = self.settings.layout(self.shape, windowed);
+            let pairs = copies.iter().flat_map(|(sequences, tokens)| {
+                let held = tokens.start.max(tokens.end.saturating_sub(layout.own_rows))..tokens.end;
+                held.map(move |index| sequences.map(|sequence| layout.row(sequence, index)))
+            });
+            let layers = self.layers.iter_mut().zip(&self.settings.windowed).filter(|(_, kind)| **kind == windowed);
+            copy_rows(device, layers.map(|(layer, _)| layer).collect(), &pairs.collect::<Vec<_>>());
+        }
     }
 
-    /// Moves to new buffers a layer at a time, taking along each run of rows to its new first row.
+    /// Moves to new buffers a layer at a time, taking along the tokens that `kept` lists by sequence for a layer's old
+    /// layout and kind. A ring that stays as it is keeps its buffer.
     fn replace(
         &mut self,
         device: &Device,
         shape: CacheShape,
-        runs: &[(Range<usize>, usize)],
+        kept: impl Fn(CacheRows, bool) -> Vec<(usize, Range<usize>)>,
     ) -> Result<(), DeviceError> {
-        for layer in &mut self.layers {
-            let mut new = device.reserve([shape.rows(), layer.dims()[1]])?;
-            for (rows, first) in runs {
-                gather_rows(device, layer, rows.clone(), &mut new, *first);
+        for (layer, &windowed) in self.layers.iter_mut().zip(&self.settings.windowed) {
+            let [old, new] = [self.shape, shape].map(|shape| self.settings.layout(shape, windowed));
+            if (old, self.shape.sequences) == (new, shape.sequences) {
+                continue;
             }
-            *layer = new;
+            let mut buffer = self.settings.reserve(device, shape, windowed)?;
+            let moves: Vec<[usize; 2]> = kept(old, windowed)
+                .into_iter()
+                .flat_map(|(sequence, tokens)| {
+                    tokens.map(move |index| [old, new].map(|rows| rows.row(sequence, index)))
+                })
+                .collect();
+            for run in moves.chunk_by(|one, next| one[1] + 1 == next[1]) {
+                gather_rows(device, layer, run.iter().map(|[from, _]| *from), &mut buffer, run[0][1]);
+            }
+            *layer = buffer;
         }
-        self.rotary = RotaryTable::new(device, &self.pairs, shape.capacity);
+        self.rotary = self.settings.table(device, shape);
         self.shape = shape;
         Ok(())
     }
 
-    /// Whether a prefill, which needs its sequence in consecutive rows, can write this token.
-    pub(super) fn takes_prefill(&self, cursor: &Cursor) -> bool {
-        let CacheShape { sequences, shared, capacity } = self.shape;
-        let fits = |place: u32| (place as usize) < capacity;
-        let last_start = if shared == 0 { self.start(sequences - 1) } else { 0 };
-        cursor.start <= last_start && fits(cursor.index) && cursor.position.into_iter().all(fits)
+    pub(super) fn layout(&self, layer: usize) -> CacheRows {
+        self.settings.layout(self.shape, self.settings.windowed[layer])
+    }
+
+    pub(super) fn holds(&self, cursor: &Cursor) -> bool {
+        let fits = |place: u32| (place as usize) < self.shape.capacity;
+        (cursor.sequence as usize) < self.shape.sequences && fits(cursor.index) && cursor.position.into_iter().all(fits)
     }
 }

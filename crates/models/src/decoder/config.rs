@@ -1,33 +1,50 @@
-//! The decoder's settings, from a config in Llama's vocabulary.
+//! The decoder's settings, from a config in Llama's vocabulary or in a dialect of it.
 
-use ocellus_shaders::{Activation, Heads};
+use ocellus_shaders::Heads;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::rope::RopeConfig;
+use super::LONGEST_CHUNK;
+use super::rope::Rope;
 use crate::ModelError;
-use crate::config::{CONFIG, Size, Small, activation, parse, require};
+use crate::block::{Biases, BlockNames, BlockSettings, Qkv, Up};
+use crate::config::{CONFIG, Size, Small, activation, overlay, parse, require};
 
 #[derive(Clone, Debug)]
 pub struct DecoderSettings {
+    pub block: BlockSettings,
+    /// For each layer, whether it has the sliding window.
+    pub windowed: Vec<bool>,
+    /// The tokens that such a layer sees, the current one included; `usize::MAX` if there is none.
+    pub window: usize,
     pub vocabulary: usize,
-    pub width: usize,
-    pub mlp_width: usize,
-    pub layers: usize,
-    pub heads: Heads,
     pub context: usize,
-    pub activation: Activation,
-    pub epsilon: f32,
-    pub attention_bias: bool,
-    pub mlp_bias: bool,
     pub tied: bool,
-    /// Each rotary pair's frequency and position axis.
-    pub rotary_pairs: Vec<(f32, usize)>,
+    pub rope: Rope,
+}
+
+/// How a family's text model departs from Llama.
+pub struct Dialect {
+    pub names: BlockNames,
+    /// What its configs may leave out, where transformers' default differs from Llama's.
+    pub defaults: Value,
+    /// What its code fixes, whatever a config says.
+    pub fixed: Value,
+}
+
+impl Dialect {
+    pub const LLAMA_NAMES: BlockNames = BlockNames {
+        attention_norm: "input_layernorm",
+        qkv: Qkv::Apart(["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"]),
+        output: "self_attn.o_proj",
+        mlp_norm: "post_attention_layernorm",
+        up: Up::Gated(["mlp.gate_proj", "mlp.up_proj"]),
+        down: "mlp.down_proj",
+    };
 }
 
 #[derive(Deserialize)]
-#[serde(default)]
-struct LlamaConfig {
+struct Config {
     vocab_size: Size,
     hidden_size: Size,
     intermediate_size: Size,
@@ -39,35 +56,36 @@ struct LlamaConfig {
     hidden_act: String,
     rms_norm_eps: f32,
     attention_bias: bool,
+    /// No config has it. It sets q, k and v apart from the output.
+    qkv_bias: Option<bool>,
     mlp_bias: bool,
     tie_word_embeddings: bool,
+    use_sliding_window: Option<bool>,
+    sliding_window: Option<Size>,
+    /// The layers before this one have no window.
+    max_window_layers: Option<usize>,
+    layer_types: Option<Vec<LayerType>>,
 }
 
-/// Published configs leave out values that equal transformers' defaults.
-impl Default for LlamaConfig {
-    fn default() -> Self {
-        Self {
-            vocab_size: Size(32_000),
-            hidden_size: Size(4096),
-            intermediate_size: Size(11_008),
-            num_hidden_layers: Size(32),
-            num_attention_heads: Size(32),
-            num_key_value_heads: None,
-            head_dim: None,
-            max_position_embeddings: Size(2048),
-            hidden_act: "silu".into(),
-            rms_norm_eps: 1e-6,
-            attention_bias: false,
-            mlp_bias: false,
-            tie_word_embeddings: false,
-        }
-    }
+#[derive(Deserialize, PartialEq)]
+enum LayerType {
+    #[serde(rename = "full_attention")]
+    Full,
+    #[serde(rename = "sliding_attention")]
+    Sliding,
 }
 
 impl DecoderSettings {
-    pub fn llama(json: &Value) -> Result<Self, ModelError> {
-        let config: LlamaConfig = parse(CONFIG, json)?;
-        let queries = config.num_attention_heads.0;
+    pub fn read(json: &Value, dialect: &Dialect) -> Result<Self, ModelError> {
+        require(CONFIG, json.is_object(), "it has no settings for the text model")?;
+        let llama = json!({
+            "vocab_size": 32_000, "hidden_size": 4096, "intermediate_size": 11_008, "num_hidden_layers": 32,
+            "num_attention_heads": 32, "max_position_embeddings": 2048, "hidden_act": "silu", "rms_norm_eps": 1e-6,
+            "attention_bias": false, "mlp_bias": false, "tie_word_embeddings": false, "use_sliding_window": true,
+        });
+        let json = overlay([&llama, &dialect.defaults, json, &dialect.fixed]);
+        let config: Config = parse(CONFIG, &json)?;
+        let (queries, layers) = (config.num_attention_heads.0, config.num_hidden_layers.0);
         let keys = config.num_key_value_heads.map_or(queries, |heads| heads.0);
         let head_width = config.head_dim.map_or(config.hidden_size.0 / queries, |width| width.0);
         require(CONFIG, queries.is_multiple_of(keys), "num_attention_heads is not a multiple of num_key_value_heads")?;
@@ -77,20 +95,43 @@ impl DecoderSettings {
             "the width of a head is not a positive even number",
         )?;
         require(CONFIG, config.rms_norm_eps >= 0.0, "rms_norm_eps is negative")?;
-        let frequencies = parse::<RopeConfig>(CONFIG, json)?.frequencies(head_width)?;
+
+        let context = config.max_position_embeddings.0;
+        let window =
+            config.sliding_window.filter(|window| config.use_sliding_window == Some(true) && window.0 < context);
+        let sliding: Vec<bool> = match config.layer_types {
+            Some(types) => types.into_iter().map(|kind| kind == LayerType::Sliding).collect(),
+            None => (0..layers).map(|layer| layer >= config.max_window_layers.unwrap_or(0)).collect(),
+        };
+        require(CONFIG, sliding.len() == layers, "layer_types does not have num_hidden_layers entries")?;
+        let window = window.filter(|_| sliding.contains(&true));
+        let qkv = config.qkv_bias.unwrap_or(config.attention_bias);
         Ok(Self {
+            block: BlockSettings {
+                names: dialect.names,
+                width: config.hidden_size.0,
+                heads: Heads::new(queries, keys, head_width),
+                mlp_width: config.intermediate_size.0,
+                activation: activation(&config.hidden_act)?,
+                biases: Biases { qkv, output: config.attention_bias, mlp: config.mlp_bias },
+                centred: false,
+                epsilon: config.rms_norm_eps,
+            },
+            windowed: sliding.into_iter().map(|sliding| sliding && window.is_some()).collect(),
+            window: window.map_or(usize::MAX, |window| window.0),
             vocabulary: config.vocab_size.0,
-            width: config.hidden_size.0,
-            mlp_width: config.intermediate_size.0,
-            layers: config.num_hidden_layers.0,
-            heads: Heads::new(queries, keys, head_width),
-            context: config.max_position_embeddings.0,
-            activation: activation(&config.hidden_act)?,
-            epsilon: config.rms_norm_eps,
-            attention_bias: config.attention_bias,
-            mlp_bias: config.mlp_bias,
+            context,
             tied: config.tie_word_embeddings,
-            rotary_pairs: frequencies.into_iter().map(|frequency| (frequency, 0)).collect(),
+            rope: Rope::read(&json, head_width, context)?,
         })
+    }
+
+    /// The rows that a ring has beyond the window: for a chunk of a prompt, or for a draft and its rollback.
+    pub(super) fn slack(&self) -> usize {
+        self.window.clamp(128, LONGEST_CHUNK)
+    }
+
+    pub(super) fn ring(&self) -> usize {
+        self.window.saturating_add(self.slack())
     }
 }

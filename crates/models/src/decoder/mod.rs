@@ -1,4 +1,4 @@
-//! The shared decoder: pre-norm layers of causal rotary attention and a gated MLP.
+//! The shared decoder: layers of causal rotary attention and a gated MLP.
 
 mod cache;
 mod config;
@@ -7,21 +7,25 @@ mod rope;
 use burn::module::Module;
 use burn::tensor::{Int, Tensor};
 use ocellus_shaders::{
-    Cursor, Device, DeviceError, Fused, KeysAndValues, Norm, Weight, attention, decode_attention, embed, linear,
-    rotate_and_cache,
+    CacheRows, Cursor, Device, DeviceError, Fused, KeysAndValues, Norm, Storage, Weight, attention, decode_attention,
+    embed, linear, rotate_and_cache, select_rows,
 };
 
 use crate::ModelError;
-use crate::linear::Linear;
+use crate::block::Block;
 use crate::weights::Weights;
 pub use cache::{Cache, CacheShape};
-pub(crate) use config::DecoderSettings;
+pub(crate) use config::{DecoderSettings, Dialect};
+pub(crate) use rope::{plain_frequencies, tower_rope_base};
+
+/// The most tokens that one prefill takes.
+const LONGEST_CHUNK: usize = 512;
 
 /// A language model from token ids to logits.
 #[derive(Module, Debug)]
 pub struct Decoder {
     embedding: Weight,
-    layers: Vec<Layer>,
+    layers: Vec<Block>,
     norm: Norm,
     /// Shares the embedding's buffers when they are tied.
     head: Weight,
@@ -29,67 +33,49 @@ pub struct Decoder {
     settings: DecoderSettings,
 }
 
-#[derive(Module, Debug)]
-struct Layer {
-    attention_norm: Norm,
-    qkv: Linear,
-    output: Linear,
-    mlp_norm: Norm,
-    gate_up: Linear,
-    down: Linear,
-}
-
-impl Layer {
-    async fn load(weights: &mut Weights<'_>, prefix: &str, settings: &DecoderSettings) -> Result<Self, ModelError> {
-        let &DecoderSettings { width, mlp_width, heads, epsilon, attention_bias, mlp_bias, .. } = settings;
-        let name = |part: &str| format!("{prefix}.{part}");
-        let qkv = [("q", heads.query_width()), ("k", heads.key_width()), ("v", heads.key_width())];
-        let qkv = qkv.map(|(part, outputs)| (format!("{prefix}.self_attn.{part}_proj"), outputs));
-        weights.read_ahead(prefix).await?;
-        Ok(Self {
-            attention_norm: weights.rms_norm(&name("input_layernorm"), width, epsilon).await?,
-            qkv: Linear::joined(weights, &qkv, &[width], attention_bias).await?,
-            output: Linear::load(weights, &name("self_attn.o_proj"), &[width, heads.query_width()], attention_bias)
-                .await?,
-            mlp_norm: weights.rms_norm(&name("post_attention_layernorm"), width, epsilon).await?,
-            gate_up: Linear::gated(weights, [name("mlp.gate_proj"), name("mlp.up_proj")], [mlp_width, width], mlp_bias)
-                .await?,
-            down: Linear::load(weights, &name("mlp.down_proj"), &[width, mlp_width], mlp_bias).await?,
-        })
-    }
-}
-
 impl Decoder {
+    /// `prefixes` and `heads` are the names under which checkpoints keep the model and its head, the published first.
     pub(crate) async fn load(
         weights: &mut Weights<'_>,
-        prefix: &str,
+        prefixes: &[&str],
+        heads: &[&str],
         settings: DecoderSettings,
     ) -> Result<Self, ModelError> {
-        const HEAD: &str = "lm_head.weight";
-        let table = |name: String| [(name, vec![settings.vocabulary, settings.width])];
-        let embedding = weights.stacked(&table(format!("{prefix}.embed_tokens.weight"))).await?;
-        let mut layers = Vec::new();
-        for index in 0..settings.layers {
-            layers.push(Layer::load(weights, &format!("{prefix}.layers.{index}"), &settings).await?);
+        let (prefix, head) = (weights.first_of(prefixes, "embed_tokens"), weights.first_of(heads, "weight"));
+        let table = |name: String| [(name, vec![settings.vocabulary, settings.block.width])];
+        let (embedding, head) = (format!("{prefix}.embed_tokens.weight"), format!("{head}.weight"));
+        let embedding = weights.stacked(&table(embedding)).await?;
+        if embedding.storage() == Storage::Fp8 {
+            return Err(ModelError::Unsupported("a token embedding in FP8".into()));
         }
-        let norm = weights.rms_norm(&format!("{prefix}.norm"), settings.width, settings.epsilon).await?;
+        let layers =
+            Block::load_all(weights, &format!("{prefix}.layers"), settings.windowed.len(), &settings.block).await?;
+        let norm = settings.block.norm(weights, &format!("{prefix}.norm")).await?;
         // Configs are unreliable about tying, so a stored head always counts.
-        let head = if settings.tied && !weights.has(HEAD) {
+        let head = if settings.tied && !weights.has(&head) {
             embedding.clone()
         } else {
-            weights.stacked(&table(HEAD.into())).await?
+            weights.stacked(&table(head)).await?
         };
         Ok(Self { embedding, layers, norm, head, settings })
     }
 
-    /// The most tokens that a sequence may have: the model's limit, or what one of the device's buffers can cache.
+    /// The most tokens that a sequence may have: the model's limit, or what the device's buffers can hold.
     pub fn context(&self, device: &Device) -> usize {
-        self.cache_limit(device).min(self.settings.context)
+        let positions = device.max_buffer() / (self.settings.rope.short.table_width() as u64 * 4);
+        (positions.min(self.settings.context as u64) as usize).min(self.cache_limit(device))
     }
 
-    /// The most tokens that a cache can hold, over all its sequences.
+    /// The most tokens that a cache can take, over all its sequences. Rings take any number.
     pub fn cache_limit(&self, device: &Device) -> usize {
-        (device.max_buffer() / (2 * self.settings.heads.key_width() as u64 * 4)).min(u32::MAX.into()) as usize
+        let rows = (device.max_buffer() / (2 * self.settings.block.heads.key_width() as u64 * 4)).min(u32::MAX.into());
+        let all_rings = self.settings.windowed.iter().all(|&windowed| windowed) && self.settings.ring() as u64 <= rows;
+        if all_rings { u32::MAX as usize } else { rows as usize }
+    }
+
+    /// The length beyond which a sequence has other rotary frequencies at every position, so that it must be run again.
+    pub fn rope_switch(&self) -> Option<usize> {
+        self.settings.rope.long.as_ref().map(|(length, _)| *length)
     }
 
     /// How many token ids there are.
@@ -99,18 +85,20 @@ impl Decoder {
 
     /// The most tokens to give one call of [`Self::prefill`]: it bounds the activations and the length of a dispatch.
     pub fn prefill_chunk(&self, device: &Device) -> usize {
-        let widest = self.settings.mlp_width.max(self.settings.width).max(self.layers[0].qkv.weight.rows());
-        (device.max_buffer() / (widest as u64 * 4)).clamp(1, 512) as usize
+        let rows = device.max_buffer() / (self.settings.block.widest() as u64 * 4);
+        rows.clamp(1, self.settings.slack() as u64) as usize
     }
 
     /// The bytes of weights and cache that a decode step reads for a sequence of `length` tokens.
     pub fn bytes_per_step(&self, length: usize) -> u64 {
-        let cached = length as u64 * 2 * self.settings.heads.key_width() as u64 * 4;
-        let layer = |layer: &Layer| {
-            [&layer.qkv, &layer.output, &layer.gate_up, &layer.down].map(|each| each.weight.bytes()).iter().sum::<u64>()
-                + cached
-        };
-        self.layers.iter().map(layer).sum::<u64>() + self.head.bytes()
+        let seen = self
+            .settings
+            .windowed
+            .iter()
+            .map(|&windowed| if windowed { length.min(self.settings.window) } else { length });
+        let cached =
+            seen.map(|tokens| tokens as u64).sum::<u64>() * 2 * self.settings.block.heads.key_width() as u64 * 4;
+        self.layers.iter().map(Block::bytes).sum::<u64>() + cached + self.head.bytes()
     }
 
     /// An empty cache.
@@ -126,23 +114,30 @@ impl Decoder {
     /// Runs the embeddings `x` of consecutive tokens of one sequence, whose earlier tokens are in the cache, and returns
     /// their hidden states.
     pub fn prefill(&self, device: &Device, x: Tensor<2>, cursors: &[Cursor], cache: &mut Cache) -> Tensor<2> {
-        let Cursor { start, index, .. } = cursors[cursors.len() - 1];
-        assert!(cursors.iter().all(|cursor| cache.takes_prefill(cursor)));
-        let rows = start as usize..(start + index + 1) as usize;
-        self.run_layers(device, x, &Cursor::upload(device, cursors), cache, |queries, tensor| {
+        assert!(cursors.len() <= self.settings.slack() && cursors.iter().all(|cursor| cache.holds(cursor)));
+        let (sequence, first) = (cursors[0].sequence as usize, cursors[0].index as usize);
+        let end = first + cursors.len();
+        cache.reach(end);
+        self.run_layers(device, x, &Cursor::upload(device, cursors), cache, |queries, cached, layout| {
             device.flush();
-            attention(device, queries, KeysAndValues { tensor, rows: rows.clone(), causal: true }, self.settings.heads)
+            let seen = ((first + 1).saturating_sub(layout.window)..end).map(|index| layout.row(sequence, index));
+            let (start, count) = (seen.clone().next().unwrap_or(0), seen.len());
+            // The kernel takes consecutive rows, which a ring or a shared beginning may not give.
+            let unrolled = (!seen.clone().eq(start..start + count)).then(|| select_rows(device, cached, seen));
+            let (tensor, start) = unrolled.as_ref().map_or((cached, start), |unrolled| (unrolled, 0));
+            let source = KeysAndValues { tensor, rows: start..start + count, causal_window: Some(layout.window) };
+            attention(device, queries, source, self.settings.block.heads)
         })
     }
 
     /// Runs each cursor's token and returns its logits. Cursors may be of different sequences, or follow one another in
-    /// one. It depends on nothing but the tensors, so it can be recorded. The caller sees to it that the cache has room.
+    /// one. It depends on nothing but the tensors, so it can be recorded. The caller sees to it that the cache has room,
+    /// and calls [`Cache::reach`].
     pub fn step(&self, device: &Device, cursors: &Tensor<2, Int>, cache: &mut Cache) -> Tensor<2> {
-        let CacheShape { shared, capacity, .. } = cache.shape();
-        let hidden =
-            self.run_layers(device, embed(device, &self.embedding, cursors), cursors, cache, |queries, cached| {
-                decode_attention(device, queries, cached, self.settings.heads, cursors, shared, capacity)
-            });
+        let x = embed(device, &self.embedding, cursors);
+        let hidden = self.run_layers(device, x, cursors, cache, |queries, cached, layout| {
+            decode_attention(device, queries, cached, self.settings.block.heads, cursors, layout)
+        });
         self.logits(device, &hidden)
     }
 
@@ -157,23 +152,13 @@ impl Decoder {
         mut x: Tensor<2>,
         cursors: &Tensor<2, Int>,
         cache: &mut Cache,
-        attend: impl Fn(&Tensor<2>, &Tensor<2>) -> Tensor<2>,
+        attend: impl Fn(&Tensor<2>, &Tensor<2>, CacheRows) -> Tensor<2>,
     ) -> Tensor<2> {
-        let DecoderSettings { heads, activation, .. } = self.settings;
-        for (layer, cached) in self.layers.iter().zip(&mut cache.layers) {
-            let qkv = layer.qkv.forward(device, &x, Fused { norm: Some(&layer.attention_norm), ..Fused::default() });
-            let queries = rotate_and_cache(device, &qkv, heads, &cache.rotary, cursors, cached);
-            x = layer.output.forward(
-                device,
-                &attend(&queries, cached),
-                Fused { residual: Some(&x), ..Fused::default() },
-            );
-            let hidden = layer.gate_up.forward(
-                device,
-                &x,
-                Fused { norm: Some(&layer.mlp_norm), activation: Some(activation), ..Fused::default() },
-            );
-            x = layer.down.forward(device, &hidden, Fused { residual: Some(&x), ..Fused::default() });
+        for (index, layer) in self.layers.iter().enumerate() {
+            let (qkv, layout) = (layer.project(device, &x), cache.layout(index));
+            let (heads, cached) = (self.settings.block.heads, &mut cache.layers[index]);
+            let queries = rotate_and_cache(device, &qkv, heads, &cache.rotary, cursors, cached, layout);
+            x = layer.finish(device, &x, &attend(&queries, cached, layout));
         }
         x
     }

@@ -1,7 +1,9 @@
 //! The registry of families.
 
 mod idefics3;
-mod llama;
+mod mistral3;
+mod qwen2_vl;
+mod text;
 
 use ocellus_checkpoint::{BoxFuture, Checkpoint};
 use ocellus_shaders::Device;
@@ -12,16 +14,28 @@ use crate::weights::Weights;
 use crate::{ModelError, Network, Progress};
 
 const FAMILIES: &[Family] = &[
-    Family { model_type: "idefics3", load: |parts| Box::pin(idefics3::load(parts)) },
-    Family { model_type: "llama", load: |parts| Box::pin(llama::load(parts)) },
+    Family::new("idefics3", |parts| Box::pin(idefics3::load(parts))).by_tokenizer_class(),
+    Family::new("llama", |parts| Box::pin(text::load(parts, text::llama()))).by_tokenizer_class(),
+    Family::new("ministral3", |parts| Box::pin(text::load(parts, text::ministral3()))),
+    Family::new("mistral", |parts| Box::pin(text::load(parts, text::mistral()))),
+    Family::new("mistral3", |parts| Box::pin(mistral3::load(parts))),
+    Family::new("phi3", |parts| Box::pin(text::load(parts, text::phi3()))).ending_turns_with(&["<|end|>"]),
+    Family::new("qwen2", |parts| Box::pin(text::load(parts, text::qwen2()))),
+    Family::new("qwen2_vl", |parts| Box::pin(qwen2_vl::load(parts))),
 ];
 
 /// An architecture, with its tensor names, preprocessing and prompt rules.
 #[derive(Clone, Copy)]
 pub struct Family {
     model_type: &'static str,
-    load: fn(Parts<'_>) -> BoxFuture<'_, Result<Network, ModelError>>,
+    load: Load,
+    /// Tokens that end a turn, although its checkpoints do not all list them.
+    pub turn_ends: &'static [&'static str],
+    /// transformers takes its `tokenizer.json` as it is, whatever class `tokenizer_config.json` names.
+    pub ignores_tokenizer_class: bool,
 }
+
+type Load = fn(Parts<'_>) -> BoxFuture<'_, Result<Network, ModelError>>;
 
 /// What a family builds a network from.
 #[derive(Clone, Copy)]
@@ -44,6 +58,18 @@ impl<'a> Parts<'a> {
 }
 
 impl Family {
+    const fn new(model_type: &'static str, load: Load) -> Self {
+        Self { model_type, load, turn_ends: &[], ignores_tokenizer_class: true }
+    }
+
+    const fn by_tokenizer_class(self) -> Self {
+        Self { ignores_tokenizer_class: false, ..self }
+    }
+
+    const fn ending_turns_with(self, turn_ends: &'static [&'static str]) -> Self {
+        Self { turn_ends, ..self }
+    }
+
     /// The family that `config.json` names.
     pub fn of(config: &Value) -> Result<Self, ModelError> {
         let found = config["model_type"].as_str().unwrap_or_default();
@@ -52,9 +78,7 @@ impl Family {
             let known: Vec<&str> = FAMILIES.iter().map(|family| family.model_type).collect();
             ModelError::UnknownType { found: found.into(), known: known.join(", ") }
         })?;
-        if !(config["quantization_config"].is_null() && config["quantization"].is_null()) {
-            return Err(ModelError::Unsupported("the quantisation that config.json describes".into()));
-        }
+        check_quantisation(config)?;
         Ok(*family)
     }
 
@@ -62,4 +86,19 @@ impl Family {
     pub async fn load(self, parts: Parts<'_>) -> Result<Network, ModelError> {
         (self.load)(parts).await
     }
+}
+
+/// FP8 with one scale a tensor is recognised by each tensor's type.
+fn check_quantisation(config: &Value) -> Result<(), ModelError> {
+    let Some(settings) = [&config["quantization_config"], &config["quantization"]].into_iter().find(|it| !it.is_null())
+    else {
+        return Ok(());
+    };
+    let what = match settings["quant_method"].as_str() {
+        Some("fp8") if settings["weight_block_size"].is_null() => return Ok(()),
+        Some("fp8") => "FP8 quantisation with a scale for each block (weight_block_size)".into(),
+        Some(method) => format!("the {method:?} quantisation that config.json describes"),
+        None => "the quantisation that config.json describes".into(),
+    };
+    Err(ModelError::Unsupported(what))
 }

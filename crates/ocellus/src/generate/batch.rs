@@ -9,6 +9,7 @@ use ocellus_models::{Cache, CacheShape, Decoder};
 use ocellus_shaders::{Cursor, Device, NO_TOKEN, Recording, Sampling, choose_tokens, penalize_repeats};
 
 use crate::Error;
+use crate::prompt::Prompt;
 
 /// Each sequence's own part of a cache is a multiple of this, unless the longest possible answer needs less.
 const CACHE_STEP: usize = 256;
@@ -20,13 +21,6 @@ pub struct Input {
     /// How many tokens precede it, the prompt's included.
     pub index: usize,
     pub token: u32,
-}
-
-impl Input {
-    pub fn cursor(self, cache: &Cache) -> Cursor {
-        let index = self.index as u32;
-        Cursor { token: self.token, position: [index; 3], start: cache.start(self.sequence), index }
-    }
 }
 
 /// What comes back for one input.
@@ -43,7 +37,7 @@ pub struct Setup {
     /// How the device chooses tokens, with the repetition penalty, if it does.
     pub choice: Option<(Sampling, f32)>,
     pub reads_logits: bool,
-    /// The most tokens of a sequence that pass through the decoder. An answer's last one never does.
+    /// The most tokens of a sequence that pass through the decoder before any rope switch. An answer's last never does.
     pub longest: usize,
 }
 
@@ -57,7 +51,7 @@ impl Setup {
 pub struct Batch<'a> {
     device: &'a Device,
     decoder: &'a Decoder,
-    prompt: &'a [u32],
+    prompt: &'a Prompt,
     cache: &'a mut Cache,
     setup: Setup,
     /// Prompt lookup alternates between steps of one input and of several, so both stay recorded.
@@ -80,33 +74,44 @@ struct Sampler {
 }
 
 impl<'a> Batch<'a> {
-    /// Begins with the logits of the prompt's last token, which are the first to be read.
+    /// Goes on from the prompt and the first sequence's `answer` so far, all of which but the last token is cached.
     pub fn new(
         device: &'a Device,
         decoder: &'a Decoder,
-        prompt: &'a [u32],
+        prompt: &'a Prompt,
+        answer: &[u32],
         cache: &'a mut Cache,
         setup: Setup,
-        logits: &Tensor<2>,
     ) -> Self {
-        let last = Input { sequence: 0, index: prompt.len() - 1, token: prompt[prompt.len() - 1] };
-        let mut single = Step::new(device, decoder, prompt, setup, &[last.cursor(cache)]);
-        if let Some(sampler) = &mut single.sampler {
-            sampler.choose(device, logits, &mut single.cursors);
+        let tokens = [&prompt.token_ids, answer].concat();
+        let last = prompt.cursor(0, tokens.len() - 1, tokens[tokens.len() - 1]);
+        let single = Step::new(device, decoder, &tokens, setup, &[last]);
+        Self { device, decoder, prompt, cache, setup, single, several: None, unread: VecDeque::new() }
+    }
+
+    /// Takes the logits of the prompt's last token as those of a first step.
+    pub fn begin(&mut self, logits: &Tensor<2>) {
+        if let Some(sampler) = &mut self.single.sampler {
+            sampler.choose(self.device, logits, &mut self.single.cursors);
         }
-        let unread = [single.read(device, logits, setup)].into();
-        Self { device, decoder, prompt, cache, setup, single, several: None, unread }
+        self.unread.push_back(self.single.read(self.device, logits, self.setup));
+    }
+
+    /// The most tokens of a sequence that it runs.
+    pub fn longest(&self) -> usize {
+        self.setup.longest
     }
 
     /// Queues a step of these inputs.
     pub fn queue(&mut self, inputs: &[Input]) -> Result<(), Error> {
         self.make_room(inputs.iter().map(|input| input.index + 1).max().unwrap_or(0))?;
-        let cursors: Vec<Cursor> = inputs.iter().map(|input| input.cursor(self.cache)).collect();
+        let cursors: Vec<Cursor> =
+            inputs.iter().map(|input| self.prompt.cursor(input.sequence, input.index, input.token)).collect();
         let step = if inputs.len() == 1 {
             &mut self.single
         } else {
             self.several.take_if(|step| step.cursors.dims()[0] != inputs.len());
-            self.several.get_or_insert_with(|| Step::new(self.device, self.decoder, self.prompt, self.setup, &cursors))
+            self.several.get_or_insert_with(|| Step::new(self.device, self.decoder, &[], self.setup, &cursors))
         };
         Cursor::write(self.device, &cursors, &mut step.cursors);
         let logits = step.run(self.device, self.decoder, self.cache)?;
@@ -118,7 +123,7 @@ impl<'a> Batch<'a> {
     /// answer have been read. A GPU gets one more than is needed, so that it never waits for the host.
     pub fn queue_ahead(&mut self, known: usize) -> Result<(), Error> {
         let depth = if self.device.is_gpu() { 2 } else { 1 };
-        let first_length = self.prompt.len() + known;
+        let first_length = self.prompt.token_ids.len() + known;
         for length in first_length + self.unread.len()..(first_length + depth).min(self.setup.longest + 1) {
             self.make_room(length)?;
             let logits = self.single.run(self.device, self.decoder, self.cache)?;
@@ -128,7 +133,7 @@ impl<'a> Batch<'a> {
     }
 
     /// Copies ranges of tokens from one sequence to another.
-    pub fn copy(&mut self, copies: Vec<([usize; 2], Range<usize>)>) {
+    pub fn copy(&mut self, copies: &[([usize; 2], Range<usize>)]) {
         self.cache.copy(self.device, copies);
     }
 
@@ -143,15 +148,16 @@ impl<'a> Batch<'a> {
             (self.single.recording, self.several) = (Recording::default(), None);
             self.cache.grow(self.device, self.setup.capacity(shared, length + (capacity - shared) / 2))?;
         }
+        self.cache.reach(length);
         Ok(())
     }
 }
 
 impl Step {
-    fn new(device: &Device, decoder: &Decoder, prompt: &[u32], setup: Setup, cursors: &[Cursor]) -> Self {
+    fn new(device: &Device, decoder: &Decoder, seen: &[u32], setup: Setup, cursors: &[Cursor]) -> Self {
         let marks = || {
             let mut marks = vec![0.0; decoder.vocabulary()];
-            prompt.iter().for_each(|&token| marks[token as usize] = 1.0);
+            seen.iter().for_each(|&token| marks[token as usize] = 1.0);
             device.floats(marks, [1, decoder.vocabulary()])
         };
         let sampler = setup.choice.map(|(sampling, penalty)| Sampler {

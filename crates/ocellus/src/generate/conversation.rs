@@ -6,21 +6,20 @@ use burn::tensor::Tensor;
 use ocellus_models::{Cache, CacheShape, Decoder};
 use ocellus_shaders::{Cursor, Device, gather_rows, select_rows};
 
-use super::batch::Input;
 use crate::Error;
-use crate::prompt::{Prompt, Tile};
+use crate::prompt::{PlacedTile, Prompt};
 
 pub struct Conversation {
     pub cache: Cache,
     /// The tokens of the cache's first sequence.
     pub token_ids: Vec<u32>,
     /// What stands for the placeholders among them, and perhaps for later ones.
-    tiles: Arc<[Tile]>,
+    tiles: Arc<[PlacedTile]>,
     /// The last prompt's length and final logits. With them, asking it again repeats the answer bit for bit.
     prompt_end: Option<(usize, Tensor<2>)>,
 }
 
-/// A tile's places in the prompt, and its embeddings.
+/// Places in the prompt, and the embeddings that take them.
 pub type Encoded<'a> = (&'a [usize], Tensor<2>);
 
 impl Conversation {
@@ -38,8 +37,9 @@ impl Conversation {
         };
         let (shared, length) = (earlier.shared_with(prompt), prompt.token_ids.len());
         earlier.prompt_end.take_if(|(end, _)| *end != length || shared < length);
-        let kept = if earlier.prompt_end.is_some() { length } else { shared.min(length - 1) };
-        earlier.cache.reshape(device, shape, kept)?;
+        let wanted = if earlier.prompt_end.is_some() { length } else { shared.min(length - 1) };
+        let kept = earlier.cache.reshape(device, shape, wanted)?;
+        earlier.prompt_end.take_if(|_| kept < length);
         earlier.token_ids.truncate(kept);
         Ok(Self { tiles, ..earlier })
     }
@@ -53,8 +53,8 @@ impl Conversation {
     }
 
     /// The tiles that are not wholly in the cache.
-    pub fn missing_tiles<'a>(&self, prompt: &'a Prompt) -> &'a [Tile] {
-        let cached = |tile: &Tile| tile.places.iter().all(|&place| place < self.token_ids.len());
+    pub fn missing_tiles<'a>(&self, prompt: &'a Prompt) -> &'a [PlacedTile] {
+        let cached = |tile: &PlacedTile| tile.places.iter().all(|&place| place < self.token_ids.len());
         &prompt.tiles[prompt.tiles.partition_point(cached)..]
     }
 
@@ -69,7 +69,7 @@ impl Conversation {
         let (first, left) = (self.token_ids.len(), prompt.token_ids.len() - self.token_ids.len());
         let count = left.div_ceil(left.div_ceil(decoder.prefill_chunk(device)));
         let chunk = first..first + count;
-        let cursor = |index| Input { sequence: 0, index, token: prompt.token_ids[index] }.cursor(&self.cache);
+        let cursor = |index| prompt.cursor(0, index, prompt.token_ids[index]);
         let cursors: Vec<Cursor> = chunk.clone().map(cursor).collect();
 
         let mut x = decoder.embed(device, &cursors);

@@ -48,6 +48,11 @@ impl<'a> Hypothesis<'a> {
         [&self.job.prompt.token_ids[..], &self.tokens].concat()
     }
 
+    /// Its tokens but the last, which are those that have been run.
+    pub fn inherited(&self) -> &[u32] {
+        &self.tokens[..self.tokens.len() - 1]
+    }
+
     /// Its last token, as the input of a step.
     pub fn input(&self, sequence: usize) -> Input {
         let last = self.tokens.len() - 1;

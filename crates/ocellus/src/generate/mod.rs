@@ -4,11 +4,11 @@ mod batch;
 mod conversation;
 mod hypothesis;
 mod logprobs;
+mod prefill;
 mod rehearsal;
 mod search;
 mod stream;
 
-use burn::tensor::Tensor;
 use ocellus_models::CacheShape;
 use web_time::Instant;
 
@@ -50,33 +50,40 @@ impl<'a> Job<'a> {
         let Self { model, prompt, plan, events, started } = self;
         let mut timings =
             Timings { load_ms: model.load_ms, preprocess_ms: milliseconds_since(started), ..Timings::default() };
-        for note in &plan.notes {
+        for note in plan.notes.iter().chain(&prompt.notes) {
             events.send(Event::Note(note.clone())).await;
         }
 
-        let (device, decoder, length) = (&model.device, &model.network.decoder, prompt.token_ids.len());
-        let setup = Setup {
-            choice: plan.on_device().map(|penalty| (plan.sampling, penalty)),
-            reads_logits: plan.on_device().is_none() || plan.logprobs.is_some(),
-            longest: length + plan.max_new_tokens - 1,
-        };
-        let shared = if plan.sequences() > 1 { length } else { 0 };
-        let shape = CacheShape { sequences: plan.sequences(), shared, capacity: setup.capacity(shared, length) };
+        let (device, decoder) = (&model.device, &model.network.decoder);
+        let (setup, shape) = self.setup(prompt.token_ids.len());
         let earlier = model.conversation().take();
         let mut conversation = Conversation::resume(earlier, device, decoder, prompt, shape)?;
         let reused_tokens = conversation.token_ids.len();
 
         let (mut search, mut streamed) = (search::start(self), 0);
-        let mut reason = FinishReason::Cancelled;
+        let (mut reason, mut answer_is_cached) = (FinishReason::Cancelled, true);
         if let Some((logits, start)) = self.prefill(&mut conversation, &mut timings).await? {
-            let mut batch = Batch::new(device, decoder, &prompt.token_ids, &mut conversation.cache, setup, &logits);
+            let mut batch = Batch::new(device, decoder, prompt, &[], &mut conversation.cache, setup);
+            batch.begin(&logits);
             search.advance(batch.read().await?)?;
             timings.prefill_ms = milliseconds_since(start);
             let start = Instant::now();
-            while self.report(search.as_mut(), &mut streamed).await {
+            while let Some(answer) = self.report(search.as_mut(), &mut streamed).await {
                 if let Some(interruption) = self.interruption() {
                     reason = interruption;
                     break;
+                }
+                // Past the rope switch every position turns otherwise, so all that is cached must be run again.
+                let length = prompt.token_ids.len() + answer.len();
+                if length > batch.longest() {
+                    drop(batch);
+                    let (setup, shape) = self.setup(length);
+                    conversation = Conversation::resume(Some(conversation), device, decoder, prompt, shape)?;
+                    answer_is_cached = self.refill(&mut conversation, search.as_mut()).await?;
+                    if !answer_is_cached {
+                        break;
+                    }
+                    batch = Batch::new(device, decoder, prompt, &answer, &mut conversation.cache, setup);
                 }
                 search.queue(&mut batch)?;
                 search.advance(batch.read().await?)?;
@@ -87,7 +94,7 @@ impl<'a> Job<'a> {
         let sequences: Vec<_> =
             search.conclude(reason, plan.returned)?.into_iter().map(Hypothesis::into_sequence).collect();
         let best = sequences[0].clone();
-        if let (1, Some((_, cached))) = (plan.sequences(), best.token_ids.split_last()) {
+        if let (1, true, Some((_, cached))) = (plan.sequences(), answer_is_cached, best.token_ids.split_last()) {
             conversation.token_ids.extend(cached);
         }
         *model.conversation() = Some(conversation);
@@ -105,46 +112,27 @@ impl<'a> Job<'a> {
         })
     }
 
-    /// Runs what the cache lacks of the prompt. Unless it is cancelled, returns the last logits and when prefill began.
-    async fn prefill(
-        self,
-        conversation: &mut Conversation,
-        timings: &mut Timings,
-    ) -> Result<Option<(Tensor<2>, Instant)>, Error> {
-        let Self { model: Loaded { device, network, .. }, prompt, events, .. } = self;
-        let (start, tiles, mut media) = (Instant::now(), conversation.missing_tiles(prompt), Vec::new());
-        if let Some(vision) = &network.vision {
-            for tile in tiles {
-                if !events.progress(Stage::Encode, media.len(), tiles.len()).await {
-                    return Ok(None);
-                }
-                media.push((&tile.places[..], vision.encode(device, &tile.image)));
-                device.finish().await?;
-                timings.encode_ms = milliseconds_since(start);
-            }
-        }
-
-        let start = Instant::now();
-        while events.progress(Stage::Prefill, conversation.token_ids.len(), prompt.token_ids.len()).await {
-            if conversation.logits().is_none() {
-                conversation.prefill_chunk(device, &network.decoder, prompt, &media);
-                device.finish().await?;
-            }
-            if let Some(logits) = conversation.logits() {
-                return Ok(Some((logits, start)));
-            }
-        }
-        Ok(None)
+    /// How to run sequences that have come to `length` tokens, as far as their rotary frequencies stay the same.
+    fn setup(self, length: usize) -> (Setup, CacheShape) {
+        let (plan, prompt, switch) = (self.plan, self.prompt.token_ids.len(), self.model.network.decoder.rope_switch());
+        let long = switch.is_some_and(|switch| length > switch);
+        let setup = Setup {
+            choice: plan.on_device().map(|penalty| (plan.sampling, penalty)),
+            reads_logits: plan.on_device().is_none() || plan.logprobs.is_some(),
+            longest: (prompt + plan.max_new_tokens - 1).min(switch.filter(|_| !long).unwrap_or(usize::MAX)),
+        };
+        let shared = if plan.sequences() > 1 { prompt } else { 0 };
+        (setup, CacheShape { sequences: plan.sequences(), shared, capacity: setup.capacity(shared, length), long })
     }
 
-    /// Streams the text that every hypothesis begins with, and returns whether any is still open.
-    async fn report(self, search: &mut (dyn Search<'a> + 'a), streamed: &mut usize) -> bool {
+    /// Streams the text that every hypothesis begins with, and returns the tokens of one that is still open.
+    async fn report(self, search: &mut (dyn Search<'a> + 'a), streamed: &mut usize) -> Option<Vec<u32>> {
         let hypotheses = search.hypotheses();
         let done = hypotheses.iter().map(|hypothesis| hypothesis.tokens.len()).max().unwrap_or(0);
         self.events.progress(Stage::Decode, done, self.plan.max_new_tokens).await;
         let texts = hypotheses.iter().map(|hypothesis| hypothesis.certain_text());
         self.events.text(texts.reduce(common_start).unwrap_or_default(), streamed).await;
-        hypotheses.iter().any(|hypothesis| hypothesis.is_open())
+        hypotheses.iter().find(|hypothesis| hypothesis.is_open()).map(|hypothesis| hypothesis.tokens.clone())
     }
 
     fn interruption(self) -> Option<FinishReason> {

@@ -1,7 +1,8 @@
 //! The stream of events that a caller sees.
 
 use std::collections::VecDeque;
-use std::pin::Pin;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
@@ -10,6 +11,7 @@ use futures_lite::future::yield_now;
 use futures_lite::{Stream, StreamExt};
 use ocellus_checkpoint::BoxFuture;
 use serde::Serialize;
+use web_time::Instant;
 
 use crate::model::Loaded;
 use crate::{Answer, Error, Request};
@@ -27,6 +29,8 @@ pub enum Event {
         /// Units in all.
         total: usize,
     },
+    /// Long work is going on. This comes about every second, as a chance to cancel it.
+    Heartbeat,
     /// Something that the user should know, such as a setting with no effect.
     Note(String),
     /// The next piece of the answer, in whole characters.
@@ -76,6 +80,23 @@ impl Events {
         }
     }
 
+    /// Drives work that yields now and then, sending heartbeats, and drops it if the caller cancels.
+    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let (mut work, mut last_beat) = (pin!(work), Instant::now());
+        poll_fn(|context| {
+            if self.is_cancelled() {
+                return Poll::Ready(None);
+            }
+            let poll = work.as_mut().poll(context);
+            if poll.is_pending() && last_beat.elapsed().as_secs() > 0 {
+                last_beat = Instant::now();
+                self.queue().push_back(Event::Heartbeat);
+            }
+            poll.map(Some)
+        })
+        .await
+    }
+
     pub fn is_cancelled(&self) -> bool {
         self.cancelled.load(Ordering::Relaxed)
     }
@@ -114,7 +135,7 @@ impl Generation {
         }
     }
 
-    /// Ends the answer at the next step, tile or part of the prompt. The stream still ends with what there is.
+    /// Ends the answer at the next step, part of the prompt or layer of the tower. The stream still ends with what there is.
     pub fn cancel(&self) {
         self.events.cancelled.store(true, Ordering::Relaxed);
     }

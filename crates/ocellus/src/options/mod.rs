@@ -112,8 +112,8 @@ options! {
         /// Find a draft by at most this many of the last tokens
         max_matching_ngram_size: usize = BATCH;
     }
-    "Images" {
-        /// The most tokens that one image may become
+    "Images and videos" {
+        /// The most tokens that one image, or one step of a video, may become
         max_image_tokens: usize = POSITIVE_COUNT;
         /// Cut images into tiles, in models that do; one tile is much faster, with less detail
         image_splitting: bool = SWITCH;
@@ -121,6 +121,10 @@ options! {
         min_pixels: usize = POSITIVE_COUNT;
         /// The largest area that an image is scaled to
         max_pixels: usize = POSITIVE_COUNT;
+        /// Take this many frames from each second of a video
+        fps: f64 = RATE;
+        /// Take this many frames from a video, evenly spaced
+        num_frames: usize = POSITIVE_COUNT;
     }
     "Log probabilities" {
         /// Report each token's log probability

@@ -49,6 +49,7 @@ pub const TOP_LOGPROBS: Range<usize> = value("N", "a whole number between 0 and 
 pub const SEED: Range<u64> = value("N", "a whole number between 0 and 2^64 - 1", |_| true);
 
 pub const SECONDS: Range<f64> = value("SECONDS", "a finite number, 0 or more", |s| (0.0..=f64::MAX).contains(s));
+pub const RATE: Range<f64> = value("N", "a finite number above 0", |&rate| rate > 0.0 && rate.is_finite());
 pub const TEMPERATURE: Range<f32> = value("T", "a finite number, 0 or more", |t| (0.0..=f32::MAX).contains(t));
 pub const SHARE: Range<f32> = value("P", "between 0 and 1", |share| (0.0..=1.0).contains(share));
 pub const POSITIVE_SHARE: Range<f32> = value("P", "above 0 and at most 1", |&share| share > 0.0 && share <= 1.0);

@@ -1,10 +1,12 @@
 //! The checkpoint's own generation settings.
 
 use ocellus_checkpoint::Checkpoint;
+use ocellus_models::Family;
 use serde_json::{Map, Value};
 
 use super::layers::LIBRARY_MAX_LENGTH;
 use crate::config::as_meant;
+use crate::text::Tokenizer;
 use crate::{Error, Options};
 
 const FILE: &str = "generation_config.json";
@@ -26,8 +28,13 @@ pub struct Defaults {
 
 impl Defaults {
     /// Settings come from the generation config, or from `config` if there is none. Stop tokens come from the first of
-    /// those two and the tokenizer that has any.
-    pub async fn read(checkpoint: &Checkpoint, config: &Value, tokenizer_stop: Option<u32>) -> Result<Self, Error> {
+    /// those two and the tokenizer that has any, and from the family.
+    pub async fn read(
+        checkpoint: &Checkpoint,
+        config: &Value,
+        family: Family,
+        tokenizer: &Tokenizer,
+    ) -> Result<Self, Error> {
         let (file, settings) = match checkpoint.json(FILE).await? {
             Some(Value::Object(settings)) => (FILE, settings),
             Some(_) => return Err(Error::invalid_file(FILE, "it is not a JSON object")),
@@ -40,12 +47,22 @@ impl Defaults {
                 outcome => outcome.map_err(|error| Error::invalid_file(file, error))?,
             }
         }
-        for ids in [&config["eos_token_id"], &config["text_config"]["eos_token_id"], &tokenizer_stop.into()] {
+        let named_end = tokenizer.named("eos_token").and_then(|eos| tokenizer.id(eos));
+        for ids in [&config["eos_token_id"], &config["text_config"]["eos_token_id"], &named_end.into()] {
             if options.eos_token_id.is_none() {
                 // Some configs hold -1 there, for none.
                 options.set("eos_token_id", ids).ok();
             }
         }
+        let ends = options.eos_token_id.get_or_insert_default();
+        ends.extend(
+            family
+                .turn_ends
+                .iter()
+                .filter_map(|end| tokenizer.id(end))
+                .filter(|id| !ends.contains(id))
+                .collect::<Vec<_>>(),
+        );
         // As in transformers, a checkpoint's temperature alone does not turn sampling on.
         options.do_sample = options.do_sample.or(Some(false));
         Ok(Self { file, options, unknown })

@@ -10,7 +10,7 @@ use crate::constraint::{Constraint, Pattern};
 use crate::model::Loaded;
 use crate::rules::Rules;
 use crate::text::StopWords;
-use crate::{EarlyStopping, Error, Options, Request};
+use crate::{EarlyStopping, Error, Options, Part, Request};
 pub use defaults::Defaults;
 pub use layers::Layers;
 
@@ -85,9 +85,8 @@ impl Plan {
                 model.defaults.unknown.join(", ")
             ));
         }
-        if model.network.vision.is_none() {
-            notes.extend(notes::idle_image_settings(&own.over(&config.options)));
-        }
+        let has_video = request.messages.iter().flat_map(|turn| &turn.parts).any(|part| matches!(part, Part::Video(_)));
+        notes.extend(notes::idle_media_settings(&own.over(&config.options), model.network.vision.as_ref(), has_video));
         let known = |id: &u32| (*id as usize) < limits.vocabulary;
         if let Some(id) = config.stop_tokens.iter().find(|id| !known(id)) {
             notes.push(format!("the config's eos_token_id has {id}, which this model lacks"));

@@ -1,5 +1,7 @@
 //! Telling the user of settings that cannot change the answer.
 
+use ocellus_models::Vision;
+
 use super::Plan;
 use super::layers::Layers;
 use crate::{EarlyStopping, Options};
@@ -43,10 +45,22 @@ pub fn idle_settings(plan: &Plan, layers: Layers, prompt: usize) -> Vec<String> 
     notes
 }
 
-pub fn idle_image_settings(asked: &Options) -> Option<String> {
-    let settings =
-        ["max_image_tokens", "image_splitting", "min_pixels", "max_pixels"].map(|name| (name, asked.has(name)));
-    no_effect(&settings, "the model takes text only")
+pub fn idle_media_settings(asked: &Options, vision: Option<&Vision>, has_video: bool) -> Vec<String> {
+    let groups: [(&[&str], bool, &str); 3] = [
+        (
+            &["max_image_tokens", "image_splitting", "min_pixels", "max_pixels"],
+            vision.is_none(),
+            "the model takes text only",
+        ),
+        (&["image_splitting"], vision.is_some_and(|it| !it.preprocessor.splits()), "the model does not split images"),
+        (&["fps", "num_frames"], !has_video, "there is no video"),
+    ];
+    let given = |names: &[&'static str]| names.iter().map(|&name| (name, asked.has(name))).collect::<Vec<_>>();
+    groups
+        .into_iter()
+        .filter(|(_, idle, _)| *idle)
+        .filter_map(|(names, _, reason)| no_effect(&given(names), reason))
+        .collect()
 }
 
 fn no_effect(settings: &[Setting], reason: &str) -> Option<String> {

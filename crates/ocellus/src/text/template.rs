@@ -31,6 +31,10 @@ impl ChatTemplate {
     }
 
     fn new(source: &str) -> Result<Self, Error> {
+        Self::with_clock(source, jiff::Zoned::now)
+    }
+
+    fn with_clock(source: &str, now: fn() -> jiff::Zoned) -> Result<Self, Error> {
         let mut environment = Environment::new();
         environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build().map_err(failed)?);
         environment.set_fuel(Some(FUEL));
@@ -38,8 +42,8 @@ impl ChatTemplate {
         environment.add_function("raise_exception", |message: String| -> Result<(), minijinja::Error> {
             Err(minijinja::Error::new(ErrorKind::InvalidOperation, message))
         });
-        environment.add_function("strftime_now", |format: String| {
-            jiff::fmt::strtime::format(format, &jiff::Zoned::now())
+        environment.add_function("strftime_now", move |format: String| {
+            jiff::fmt::strtime::format(format, &now())
                 .map_err(|error| minijinja::Error::new(ErrorKind::InvalidOperation, error.to_string()))
         });
         environment.add_filter("tojson", super::tojson::tojson);
@@ -95,6 +99,30 @@ mod tests {
         assert!(!cases.is_empty());
         for Case { template, messages, expected } in cases {
             assert_eq!(super::ChatTemplate::new(&template).unwrap().render(messages, &Map::new()).unwrap(), expected);
+        }
+    }
+
+    /// The templates are not ours to keep, so this runs only when `OCELLUS_SHARED` names their folder.
+    #[test]
+    fn published_templates_render_as_in_transformers() {
+        let Some(shared) = std::env::var_os("OCELLUS_SHARED") else { return };
+        let cases: Vec<Value> =
+            serde_json::from_str(include_str!("../../../../tests/fixtures/answers/published-templates.json")).unwrap();
+        assert!(!cases.is_empty());
+        let now = || jiff::civil::date(2026, 1, 15).at(12, 0, 0, 0).to_zoned(jiff::tz::TimeZone::UTC).unwrap();
+        for case in cases {
+            let file = std::path::Path::new(&shared).join("checkpoints").join(case["file"].as_str().unwrap());
+            let text = std::fs::read_to_string(file).unwrap();
+            let json: Value = serde_json::from_str(&text).unwrap_or_default();
+            let template =
+                super::ChatTemplate::with_clock(json["chat_template"].as_str().unwrap_or(&text), now).unwrap();
+            let rendered =
+                template.render(case["messages"].as_array().unwrap().clone(), case["tokens"].as_object().unwrap());
+            let hash = |text: &String| {
+                let digest = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
+                digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect::<String>()
+            };
+            assert_eq!(rendered.as_ref().ok().map(hash).as_deref(), case["sha256"].as_str(), "{case}: {rendered:?}");
         }
     }
 }

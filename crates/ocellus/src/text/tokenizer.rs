@@ -4,9 +4,13 @@ use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use ocellus_checkpoint::Checkpoint;
+use ocellus_models::Family;
 use serde_json::{Map, Value};
 use tokenizers::pre_tokenizers::byte_level::ByteLevel;
-use tokenizers::{DecoderWrapper, Model, OffsetReferential, OffsetType, PreTokenizedString, PreTokenizer, Token};
+use tokenizers::pre_tokenizers::metaspace::{Metaspace, PrependScheme};
+use tokenizers::{
+    DecoderWrapper, Model, NormalizerWrapper, OffsetReferential, OffsetType, PreTokenizedString, PreTokenizer, Token,
+};
 
 use super::Shield;
 use crate::Error;
@@ -24,15 +28,13 @@ pub struct Tokenizer {
 
 impl Tokenizer {
     /// `config` is the contents of `tokenizer_config.json`.
-    pub async fn read(checkpoint: &Checkpoint, config: &Value) -> Result<Self, Error> {
+    pub async fn read(checkpoint: &Checkpoint, config: &Value, family: Family) -> Result<Self, Error> {
         let file = checkpoint.required_text(FILE).await?;
         let mut inner: tokenizers::Tokenizer = contained(|| file.parse())?;
         // Some files keep the truncation and padding of their training run.
         inner.with_padding(None).with_truncation(None).map_err(invalid)?;
-        if matches!(config["tokenizer_class"].as_str(), Some("GPT2Tokenizer" | "GPT2TokenizerFast")) {
-            // transformers builds this class's pre-tokenizer anew, whatever the file says.
-            let add_prefix_space = config["add_prefix_space"].as_bool().unwrap_or(false);
-            inner.with_pre_tokenizer(Some(ByteLevel::default().add_prefix_space(add_prefix_space)));
+        if !family.ignores_tokenizer_class {
+            apply_class(&mut inner, config)?;
         }
 
         let map = checkpoint.json("special_tokens_map.json").await?.unwrap_or_default();
@@ -150,6 +152,27 @@ impl Tokenizer {
             self.fallback_byte(id).map_or_else(|| token.replace('\u{2581}', " ").into_bytes(), |byte| vec![byte])
         }
     }
+}
+
+/// transformers builds the first steps of some classes anew, whatever the file says.
+fn apply_class(tokenizer: &mut tokenizers::Tokenizer, config: &Value) -> Result<(), Error> {
+    let add_prefix_space = config["add_prefix_space"].as_bool();
+    match config["tokenizer_class"].as_str().unwrap_or_default().trim_end_matches("Fast") {
+        "GPT2Tokenizer" => {
+            tokenizer.with_pre_tokenizer(Some(ByteLevel::default().add_prefix_space(add_prefix_space == Some(true))));
+        }
+        "LlamaTokenizer" if !tokenizer.get_decoder().is_some_and(is_byte_level) => {
+            let scheme = match (add_prefix_space, config["legacy"] == true) {
+                (Some(false), _) => PrependScheme::Never,
+                (_, true) => PrependScheme::Always,
+                (_, false) => PrependScheme::First,
+            };
+            tokenizer.with_normalizer(None::<NormalizerWrapper>).map_err(invalid)?;
+            tokenizer.with_pre_tokenizer(Some(Metaspace::new('\u{2581}', scheme, false)));
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 /// `tokenizers` panics on some files whose parts contradict each other. Only a native build can catch that.

@@ -1,13 +1,12 @@
 //! A model keeps its last conversation. Whatever that was, the next answer equals the reference's fresh one.
 
 use fastrand::Rng;
-use ocellus::{FinishReason, Message, Model, Request, Stage};
+use ocellus::{FinishReason, Message, Model, Stage};
 use serde_json::{Value, json};
 
-use crate::harness::{
-    Context, Run, any_search, assert_same_logprobs, load, merged, options, refusal, stage_of, stream,
-};
-use crate::{DEVICES, TINY_LLAMA, TINY_SMOLVLM, list, read_image, recorded};
+use crate::cases::{check, parts, prompt, request};
+use crate::harness::{Context, any_search, assert_same_logprobs, load, merged, refusal, stage_of, stream};
+use crate::{DEVICES, TINY_LLAMA, TINY_SMOLVLM, list, recorded};
 
 /// Of `tiny-smolvlm`: the placeholder, how many of them a tile has, and the token before a picture's last tile.
 const IMAGE: u32 = 457;
@@ -32,44 +31,10 @@ fn cases(model: &str) -> Vec<Value> {
     cases
 }
 
-fn request(case: &Value, more: Value) -> Request {
-    let message = |turn: &Value| {
-        let start = Message::new(serde_json::from_value(turn["role"].clone()).unwrap());
-        list::<Value>(&turn["content"]).iter().fold(start, |message, part| match part["text"].as_str() {
-            Some(text) => message.text(text),
-            None => message.image(read_image(&part["path"])),
-        })
-    };
-    let mut request = Request::new(list::<Value>(&case["messages"]).iter().map(message));
-    request.options = options(&merged(&case["options"], more));
-    request
-}
-
-fn prompt(case: &Value) -> Vec<u32> {
-    list(&case["expected"]["prompt_token_ids"])
-}
-
-/// Runs a case and compares it with the reference.
-fn check(model: &Model, case: &Value) -> Run {
-    let run = stream(model, request(case, json!({"logprobs": true, "top_logprobs": 5})), |_| false);
-    let (answer, expected) = (serde_json::to_value(&run.answer).unwrap(), &case["expected"]);
-    for field in ["prompt_token_ids", "token_ids", "text", "finish_reason"] {
-        assert_eq!(answer[field], expected[field], "{field} of {}", case["name"]);
-    }
-    let tolerance = if pictures(case).is_empty() { 0.005 } else { 0.05 };
-    for (entry, top) in run.answer.logprobs.iter().flatten().zip(list::<Vec<(u32, f32)>>(&expected["top"])) {
-        for (actual, (_, expected)) in entry.top.iter().zip(top) {
-            assert!((actual.logprob - expected).abs() < tolerance, "{actual:?} is not {expected} in {}", case["name"]);
-        }
-    }
-    run
-}
-
 /// What decides the pixels of each picture.
 fn pictures(case: &Value) -> Vec<Value> {
-    let parts = list::<Value>(&case["messages"]).into_iter().flat_map(|turn| list::<Value>(&turn["content"]));
     let sizes = ["max_image_tokens", "image_splitting"].map(|name| &case["options"][name]);
-    parts.filter(|part| part["type"] == "image").map(|part| json!([part["path"], sizes])).collect()
+    parts(case).filter(|part| part["type"] == "image").map(|part| json!([part["path"], sizes])).collect()
 }
 
 fn common<T: PartialEq>(a: &[T], b: &[T]) -> usize {

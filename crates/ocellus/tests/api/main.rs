@@ -1,10 +1,13 @@
 //! The Rust API and the blocks under it, on the tiny checkpoints. The command's tests cover the answers themselves.
 
 mod blocks;
+mod cases;
 mod configs;
 mod constraints;
 mod conversations;
 mod example;
+mod families;
+mod full_size;
 mod generation;
 mod harness;
 mod lookup;

@@ -17,9 +17,7 @@ use image::metadata::Orientation;
 use self::container::Container;
 use self::probe::Stream;
 use crate::MediaError;
-
-/// The most in one frame, which is the limit for a picture.
-const MAX_MEGAPIXELS: usize = 220;
+use crate::decode::MAX_MEGAPIXELS;
 
 /// Enough of a file to tell its format.
 const HEAD_BYTES: u64 = 4096;

@@ -1,19 +1,25 @@
 //! The settings of the model and of its image processor.
 
-use ocellus_media::{Filter, Normalization};
 use ocellus_shaders::Heads;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::tiles::Tiling;
-use super::tower::TowerSettings;
 use crate::ModelError;
-use crate::config::{CONFIG, Size, Small, activation, parse, require};
+use crate::block::{Biases, BlockNames, BlockSettings, Qkv, Up};
+use crate::config::{CONFIG, Size, Small, activation, overlay, parse, require};
 use crate::decoder::DecoderSettings;
-use crate::families::Parts;
-use crate::vit::VitSettings;
+use crate::families::{Parts, text};
+use crate::vision::{Patching, PixelSettings, read_processor};
 
-const PREPROCESSOR: &str = "preprocessor_config.json";
-const PROCESSOR: &str = "processor_config.json";
+const NAMES: BlockNames = BlockNames {
+    attention_norm: "layer_norm1",
+    qkv: Qkv::Apart(["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"]),
+    output: "self_attn.out_proj",
+    mlp_norm: "layer_norm2",
+    up: Up::Plain("mlp.fc1"),
+    down: "mlp.fc2",
+};
 
 #[derive(Deserialize)]
 struct Config {
@@ -58,67 +64,24 @@ struct Edge {
 }
 
 #[derive(Deserialize)]
-#[serde(default)]
 struct ImageProcessor {
-    do_resize: bool,
     do_image_splitting: bool,
-    do_rescale: bool,
-    do_normalize: bool,
     size: Edge,
     max_image_size: Edge,
-    resample: u32,
-    rescale_factor: f32,
-    image_mean: [f32; 3],
-    image_std: [f32; 3],
-}
-
-impl Default for ImageProcessor {
-    fn default() -> Self {
-        Self {
-            do_resize: true,
-            do_image_splitting: true,
-            do_rescale: true,
-            do_normalize: true,
-            size: Edge { longest_edge: Size(4 * 364) },
-            max_image_size: Edge { longest_edge: Size(364) },
-            resample: 1,
-            rescale_factor: 1.0 / 255.0,
-            image_mean: [0.5; 3],
-            image_std: [0.5; 3],
-        }
-    }
-}
-
-impl ImageProcessor {
-    /// Current transformers saves these settings inside the processor's, where older versions gave them a file.
-    async fn read(parts: Parts<'_>) -> Result<(&'static str, Self), ModelError> {
-        match parts.checkpoint.json(PROCESSOR).await?.as_ref().and_then(|processor| processor.get("image_processor")) {
-            Some(nested) => Ok((PROCESSOR, parse(PROCESSOR, nested)?)),
-            None => Ok((PREPROCESSOR, parse(PREPROCESSOR, &parts.checkpoint.required_json(PREPROCESSOR).await?)?)),
-        }
-    }
-
-    fn normalization(&self) -> Normalization {
-        let (mean, std) = if self.do_normalize { (self.image_mean, self.image_std) } else { ([0.0; 3], [1.0; 3]) };
-        Normalization { rescale: if self.do_rescale { self.rescale_factor } else { 1.0 }, mean, std }
-    }
 }
 
 pub struct Settings {
     pub decoder: DecoderSettings,
-    pub tower: TowerSettings,
+    pub block: BlockSettings,
+    pub layers: usize,
+    pub patching: Patching,
     pub tiling: Tiling,
 }
 
 impl Settings {
     pub async fn read(parts: Parts<'_>) -> Result<Self, ModelError> {
         let Config { vision_config: vision, scale_factor, tie_word_embeddings } = parse(CONFIG, parts.config)?;
-        let text = &parts.config["text_config"];
-        require(CONFIG, text.is_object(), "it has no text_config")?;
-        if let Some(other) = text["model_type"].as_str().filter(|&name| name != "llama") {
-            return Err(ModelError::Unsupported(format!("an idefics3 text model of the type {other:?}")));
-        }
-        let mut decoder = DecoderSettings::llama(text)?;
+        let mut decoder = text::inside(parts.config, &[("llama", text::llama)])?;
         decoder.tied |= tie_word_embeddings;
 
         let (width, heads, shuffle) =
@@ -135,36 +98,35 @@ impl Settings {
             "the patches along a tile are not a multiple of scale_factor",
         )?;
 
-        let (file, processor) = ImageProcessor::read(parts).await?;
+        let (file, json) = read_processor(parts.checkpoint, "image_processor").await?;
+        let defaults = json!({
+            "do_image_splitting": true, "size": {"longest_edge": 4 * 364}, "max_image_size": {"longest_edge": 364},
+            "resample": 1, "image_mean": [0.5, 0.5, 0.5], "image_std": [0.5, 0.5, 0.5],
+        });
+        let pixels = PixelSettings::read(file, &json, &defaults)?;
+        let processor: ImageProcessor = parse(file, &overlay([&defaults, &json]))?;
         let tile = processor.max_image_size.longest_edge.0;
         require(file, tile / patch == side, "max_image_size is not the tower's image_size")?;
-        require(
-            file,
-            processor.image_std.iter().all(|&std| std > 0.0) && processor.rescale_factor > 0.0,
-            "image_std or rescale_factor is not positive",
-        )?;
-        let filter = Filter::from_pillow_code(processor.resample).ok_or_else(|| {
-            ModelError::Unsupported(format!("the resampling filter {} in {file}", processor.resample))
-        })?;
 
-        let vit = VitSettings {
-            layers: vision.num_hidden_layers.0,
+        let block = BlockSettings {
+            names: NAMES,
+            width,
             heads: Heads::new(heads, heads, width / heads),
             mlp_width: vision.intermediate_size.0,
             activation: activation(&vision.hidden_act)?,
+            biases: Biases::ALL,
+            centred: true,
             epsilon: vision.layer_norm_eps,
         };
         let tiling = Tiling {
             side: tile,
-            longest_edge: processor.do_resize.then_some(processor.size.longest_edge.0),
+            longest_edge: pixels.resizes.then_some(processor.size.longest_edge.0),
             splitting: processor.do_image_splitting,
             tokens: (side / shuffle).pow(2),
-            filter,
+            filter: pixels.filter,
         };
-        Ok(Self {
-            decoder,
-            tower: TowerSettings { vit, patch, side, shuffle, normalization: processor.normalization() },
-            tiling,
-        })
+        let patching =
+            Patching { side: patch, frames: 1, merge: shuffle, normalization: pixels.normalization, rotary: None };
+        Ok(Self { decoder, block, layers: vision.num_hidden_layers.0, patching, tiling })
     }
 }

@@ -1,55 +1,39 @@
 //! SmolVLM and Idefics3: a SigLIP tower over square tiles, a pixel shuffle and a projection into a Llama decoder.
 
 mod config;
+mod positions;
 mod tiles;
-mod tower;
-
-use burn::tensor::Tensor;
-use ocellus_media::Image;
-use ocellus_shaders::Device;
 
 use super::Parts;
-use crate::{Decoder, ImageOptions, ModelError, Network, PreparedImage, Vision};
+use crate::block::Block;
+use crate::linear::Linear;
+use crate::vision::{Projection, TowerParts};
+use crate::{Decoder, ModelError, Network, Tower, Vision};
 use config::Settings;
-use tiles::Tiling;
-use tower::Tower;
 
 pub async fn load(parts: Parts<'_>) -> Result<Network, ModelError> {
-    let Settings { decoder, tower, tiling } = Settings::read(parts).await?;
-    let mut weights = parts.weights().await?;
-    let tower = Tower::load(&mut weights, parts.device, tower, decoder.width).await?;
-    let decoder = Decoder::load(&mut weights, "model.text_model", decoder).await?;
-    weights.finish().await?;
-    Ok(Network { decoder, vision: Some(Box::new(Idefics3 { tower, tiling })) })
-}
+    let Settings { decoder, block, layers, patching, tiling } = Settings::read(parts).await?;
+    let (width, patch, side) = (block.width, patching.side, tiling.side / patching.side);
+    parts.device.check_fits([side * side, width])?;
+    let mut all = parts.weights().await?;
+    let (weights, name) = (&mut all, |part: &str| format!("model.vision_model.{part}"));
 
-struct Idefics3 {
-    tower: Tower,
-    tiling: Tiling,
-}
-
-impl Vision for Idefics3 {
-    fn placeholder(&self) -> &str {
-        tiles::PLACEHOLDER
-    }
-
-    fn markers(&self) -> &[&str] {
-        &tiles::MARKERS
-    }
-
-    fn tile_size(&self) -> [usize; 2] {
-        [self.tiling.side; 2]
-    }
-
-    fn prepare(&self, image: &Image, options: ImageOptions) -> Result<PreparedImage, ModelError> {
-        self.tiling.prepare(image, options)
-    }
-
-    fn tokens(&self, _: &Image) -> usize {
-        self.tiling.tokens
-    }
-
-    fn encode(&self, device: &Device, tile: &Image) -> Tensor<2> {
-        self.tower.encode(device, tile)
-    }
+    let table = weights.values(&name("embeddings.position_embedding.weight"), &[side * side, width]).await?;
+    let projection = [decoder.block.width, width * patching.merge.pow(2)];
+    let tower = TowerParts {
+        patch_embedding: Linear::load(weights, &name("embeddings.patch_embedding"), &[width, 3, patch, patch], true)
+            .await?,
+        positions: Some(parts.device.floats(positions::by_patch(&table, side), [side * side, width])),
+        first_norm: None,
+        layers: Block::load_all(weights, &name("encoder.layers"), layers, &block).await?,
+        last_norm: block.norm(weights, &name("post_layernorm")).await?,
+        projector: vec![Projection {
+            linear: Linear::load(weights, "model.connector.modality_projection.proj", &projection, false).await?,
+            activation: None,
+        }],
+    };
+    let decoder = Decoder::load(weights, &["model.text_model"], &["lm_head"], decoder).await?;
+    all.finish().await?;
+    let vision = Vision { preprocessor: Box::new(tiling), tower: Tower::new(tower, block, patching) };
+    Ok(Network { decoder, vision: Some(vision) })
 }

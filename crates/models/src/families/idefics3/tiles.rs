@@ -7,13 +7,12 @@ use std::borrow::Cow;
 
 use ocellus_media::{Filter, Image};
 
-use crate::{ImageOptions, ModelError, PreparedImage};
+use crate::vision::MAX_EDGE;
+use crate::{ImageOptions, Markup, ModelError, Prepared, Preprocessor};
 
-pub const PLACEHOLDER: &str = "<image>";
+const PLACEHOLDER: &str = "<image>";
 const FENCE: &str = "<fake_token_around_image>";
 const OVERVIEW: &str = "<global-img>";
-pub const MARKERS: [&str; 4] = [PLACEHOLDER, FENCE, OVERVIEW, "<row_"];
-const MAX_EDGE: usize = 4096;
 
 pub struct Tiling {
     /// Pixels along a tile.
@@ -26,9 +25,28 @@ pub struct Tiling {
     pub filter: Filter,
 }
 
-impl Tiling {
-    pub fn prepare(&self, image: &Image, options: ImageOptions) -> Result<PreparedImage, ModelError> {
-        let mut longest_edge = self.edge_within_pixel_limits(image, options);
+impl Preprocessor for Tiling {
+    fn markup(&self) -> Markup {
+        Markup {
+            image: PLACEHOLDER,
+            video: None,
+            markers: &[PLACEHOLDER, FENCE, OVERVIEW, "<row_"],
+            takes_strings: false,
+        }
+    }
+
+    fn tile_size(&self) -> [usize; 2] {
+        [self.side; 2]
+    }
+
+    fn splits(&self) -> bool {
+        true
+    }
+
+    fn prepare(&self, image: &Image, options: ImageOptions) -> Result<Prepared, ModelError> {
+        let own = self.longest_edge.unwrap_or(image.width().max(image.height()));
+        let limited = options.edge_within_pixel_limits(image, own);
+        let mut longest_edge = if limited == own { self.longest_edge } else { Some(limited) };
         let mut splitting = options.splitting.unwrap_or(self.splitting);
         if let Some(given) = options.max_tokens {
             // The largest square grid that fits with the overview; only the longer edge can be set.
@@ -55,28 +73,20 @@ impl Tiling {
         if splitting && image.width().max(image.height()) > self.side {
             for row in 0..image.height() / self.side {
                 for column in 0..image.width() / self.side {
-                    tiles.push(image.crop(column * self.side, row * self.side, self.side, self.side));
+                    tiles.push(image.crop(column * self.side, row * self.side, self.side, self.side).into());
                     prompt += &format!("{FENCE}<row_{}_col_{}>{embeddings}", row + 1, column + 1);
                 }
                 prompt.push('\n');
             }
             prompt.push('\n');
         }
-        tiles.push(image.resize(self.side, self.side, self.filter));
+        tiles.push(image.resize(self.side, self.side, self.filter).into());
         prompt += &format!("{FENCE}{OVERVIEW}{embeddings}{FENCE}");
-        Ok(PreparedImage { prompt, tiles })
+        Ok(Prepared { prompt, tiles, grid: None })
     }
+}
 
-    /// The checkpoint's longer edge, moved as far as the limits on the area need.
-    fn edge_within_pixel_limits(&self, image: &Image, options: ImageOptions) -> Option<usize> {
-        let (long, short) = (image.width().max(image.height()), image.width().min(image.height()));
-        let edge_for = |pixels: usize| (pixels as f64 * long as f64 / short as f64).sqrt().clamp(1.0, MAX_EDGE as f64);
-        let least = options.min_pixels.map_or(0, |pixels| edge_for(pixels).ceil() as usize);
-        let most = options.max_pixels.map_or(usize::MAX, |pixels| edge_for(pixels) as usize);
-        let own = self.longest_edge.unwrap_or(long);
-        Some(own.max(least).min(most)).filter(|&edge| edge != own).or(self.longest_edge)
-    }
-
+impl Tiling {
     /// Resizes so that the longer edge is `edge` and the shorter is in proportion and then `round`ed, within `limit`.
     fn scale(&self, image: &Image, edge: usize, round: impl Fn(usize) -> usize, limit: usize) -> Image {
         let [mut width, mut height] = with_longer_edge([image.width(), image.height()], edge, round);

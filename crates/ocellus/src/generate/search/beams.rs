@@ -90,14 +90,20 @@ impl<'a> Search<'a> for Beams<'a> {
         for (beam, (sequence, hypothesis)) in self.open.iter_mut().enumerate() {
             if needed[..beam].contains(sequence) {
                 *sequence = free.next().expect("there is a sequence for each beam");
-                let inherited = &hypothesis.tokens[..hypothesis.tokens.len() - 1];
+                let inherited = hypothesis.inherited();
                 let same = self.cached[*sequence].iter().zip(inherited).take_while(|(old, new)| old == new).count();
                 copies.push(([needed[beam], *sequence], prompt + same..prompt + inherited.len()));
             }
             self.cached[*sequence].clone_from(&hypothesis.tokens);
         }
-        batch.copy(copies);
+        batch.copy(&copies);
         batch.queue(&self.open.iter().map(|(sequence, hypothesis)| hypothesis.input(*sequence)).collect::<Vec<_>>())
+    }
+
+    fn forget_cache(&mut self) -> Vec<(usize, Vec<u32>)> {
+        self.cached.iter_mut().for_each(Vec::clear);
+        self.open.iter().for_each(|(sequence, hypothesis)| self.cached[*sequence] = hypothesis.inherited().to_vec());
+        self.cached.iter().cloned().enumerate().collect()
     }
 
     fn hypotheses(&mut self) -> Vec<&mut Hypothesis<'a>> {

@@ -18,6 +18,12 @@ pub trait Search<'a>: Shareable {
     /// Queues the next step, for the hypotheses that are open.
     fn queue(&mut self, batch: &mut Batch) -> Result<(), Error>;
 
+    /// For a cache that has been emptied: the sequences that are in use, and the tokens after the prompt that each needs.
+    fn forget_cache(&mut self) -> Vec<(usize, Vec<u32>)> {
+        let open = self.hypotheses().into_iter().enumerate().filter(|(_, hypothesis)| hypothesis.is_open());
+        open.map(|(sequence, hypothesis)| (sequence, hypothesis.inherited().to_vec())).collect()
+    }
+
     /// Those that could still be the answer, or lead to it. The search is over when none is open.
     fn hypotheses(&mut self) -> Vec<&mut Hypothesis<'a>>;
 

@@ -35,7 +35,7 @@ impl<'a> Search<'a> for Single<'a> {
         if let Some(lookup) = plan.lookup {
             let sequence = self.hypothesis.sequence();
             let text = continuation(&sequence, lookup).iter().take_while(|&&id| self.job.model.tokenizer.is_text(id));
-            self.draft = text.take(plan.max_new_tokens - known - 1).copied().collect();
+            self.draft = text.take(batch.longest() - sequence.len()).copied().collect();
         } else if plan.on_device().is_some() {
             return batch.queue_ahead(known);
         }

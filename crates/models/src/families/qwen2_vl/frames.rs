@@ -1,0 +1,41 @@
+//! Which frames of a video the model sees.
+
+use ocellus_media::Video;
+
+use crate::{ImageOptions, ModelError};
+
+pub struct FrameSampling {
+    /// The frames that become one step of embeddings.
+    pub step: usize,
+    pub fps: f64,
+    /// Bounds on how many frames a rate gives.
+    pub least: usize,
+    pub most: usize,
+}
+
+impl FrameSampling {
+    /// Evenly spaced from the first, in whole steps. Frames with no rate are all taken, unless a count is given.
+    pub fn indices(&self, video: &Video, options: ImageOptions) -> Result<Vec<usize>, ModelError> {
+        let total = video.frame_count();
+        let count = match (options.frames, video.frame_rate()) {
+            (Some(wanted), _) if wanted > total => {
+                return Err(ModelError::Input(format!(
+                    "num_frames is {wanted}, but the video has {total} frames; ask for no more"
+                )));
+            }
+            (Some(wanted), _) => ((wanted as f64 / self.step as f64).round_ties_even() as usize).max(1) * self.step,
+            (None, Some(rate)) => {
+                let wanted = total as f64 / rate * options.fps.unwrap_or(self.fps);
+                ((wanted as usize).max(self.least).min(self.most).min(total) / self.step).max(1) * self.step
+            }
+            (None, None) if options.fps.is_some() => {
+                return Err(ModelError::Input(
+                    "fps needs the rate of the frames; give that with them, or use num_frames".into(),
+                ));
+            }
+            (None, None) => total,
+        };
+        let count = count.min(total) as u64;
+        Ok((0..count).map(|index| (index * total as u64 / count) as usize).collect())
+    }
+}

@@ -1,0 +1,87 @@
+//! Filling the cache: the tower, the prompt, and an answer so far that must be run again.
+
+use burn::tensor::Tensor;
+use web_time::Instant;
+
+use super::conversation::{Conversation, Encoded};
+use super::search::Search;
+use super::{Job, Stage};
+use crate::answer::milliseconds_since;
+use crate::model::Loaded;
+use crate::{Error, Timings};
+
+impl<'a> Job<'a> {
+    /// Runs what the cache lacks of the prompt. Unless it is cancelled, returns the last logits and when prefill began.
+    pub(super) async fn prefill(
+        self,
+        conversation: &mut Conversation,
+        timings: &mut Timings,
+    ) -> Result<Option<(Tensor<2>, Instant)>, Error> {
+        let Self { model: Loaded { device, network, .. }, prompt, events, .. } = self;
+        let Some(media) = self.encode(conversation, timings).await? else { return Ok(None) };
+        let start = Instant::now();
+        while events.progress(Stage::Prefill, conversation.token_ids.len(), prompt.token_ids.len()).await {
+            if conversation.logits().is_none() {
+                conversation.prefill_chunk(device, &network.decoder, prompt, &media);
+                device.finish().await?;
+            }
+            if let Some(logits) = conversation.logits() {
+                return Ok(Some((logits, start)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Runs the prompt and each open sequence into an empty cache. Returns whether that was not cancelled.
+    pub(super) async fn refill(
+        self,
+        conversation: &mut Conversation,
+        search: &mut (dyn Search<'a> + 'a),
+    ) -> Result<bool, Error> {
+        let Self { model: Loaded { device, network, .. }, prompt, events, .. } = self;
+        if self.prefill(conversation, &mut Timings::default()).await?.is_none() {
+            return Ok(false);
+        }
+        for (sequence, tokens) in search.forget_cache() {
+            let length = prompt.token_ids.len();
+            let cursors: Vec<_> =
+                (length..).zip(&tokens).map(|(index, &token)| prompt.cursor(sequence, index, token)).collect();
+            for chunk in cursors.chunks(network.decoder.prefill_chunk(device)) {
+                if !events.progress(Stage::Prefill, chunk[0].index as usize, length + tokens.len()).await {
+                    return Ok(false);
+                }
+                network.decoder.prefill(device, network.decoder.embed(device, chunk), chunk, &mut conversation.cache);
+                device.finish().await?;
+            }
+        }
+        Ok(true)
+    }
+
+    /// The embeddings of the tiles that the cache lacks, unless it is cancelled.
+    async fn encode(
+        self,
+        conversation: &Conversation,
+        timings: &mut Timings,
+    ) -> Result<Option<Vec<Encoded<'a>>>, Error> {
+        let Self { model: Loaded { device, network, .. }, prompt, events, .. } = self;
+        let (start, tiles, mut media) = (Instant::now(), conversation.missing_tiles(prompt), Vec::new());
+        let Some(vision) = &network.vision else { return Ok(Some(media)) };
+        for (done, placed) in tiles.iter().enumerate() {
+            if !events.progress(Stage::Encode, done, tiles.len()).await {
+                return Ok(None);
+            }
+            let Some(pieces) = events.unless_cancelled(vision.tower.encode(device, &placed.tile)).await else {
+                return Ok(None);
+            };
+            let mut rest = &placed.places[..];
+            for piece in pieces? {
+                let (own, later) = rest.split_at(piece.dims()[0]);
+                media.push((own, piece));
+                rest = later;
+            }
+            device.finish().await?;
+            timings.encode_ms = milliseconds_since(start);
+        }
+        Ok(Some(media))
+    }
+}
