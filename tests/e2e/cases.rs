@@ -4,8 +4,10 @@ use std::fs;
 use std::process::Command;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use crate::checkpoint_copy::CheckpointCopy;
 use crate::command::{flags, ocellus, root};
 
 #[derive(Deserialize)]
@@ -18,21 +20,34 @@ pub struct Case {
     pub request: Request,
 }
 
-/// One user turn: the images, then the text.
+/// One user turn: the media, then the text.
 #[derive(Default, Deserialize)]
 #[serde(from = "Layout")]
 pub struct Request {
     pub prompt: String,
     system: Option<String>,
-    pub images: Vec<String>,
+    pub media: Vec<Medium>,
     pub options: Map<String, Value>,
+    /// It has several turns or a video made of frames, which the command cannot express.
+    needs_api: bool,
+}
+
+pub struct Medium {
+    flag: &'static str,
+    pub path: String,
+}
+
+impl Medium {
+    fn image(path: String) -> Self {
+        Self { flag: "--image", path }
+    }
 }
 
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Layout {
     Messages {
-        messages: [Message; 1],
+        messages: Vec<Message>,
         options: Map<String, Value>,
     },
     Flat {
@@ -46,6 +61,7 @@ enum Layout {
 
 #[derive(Deserialize)]
 struct Message {
+    role: String,
     content: Vec<Part>,
 }
 
@@ -54,19 +70,32 @@ struct Message {
 enum Part {
     Text { text: String },
     Image { path: String },
+    Video { path: Option<String> },
+}
+
+impl Request {
+    fn add(&mut self, role: &str, part: Part) {
+        match (role, part) {
+            ("system", Part::Text { text }) => self.system = Some(text),
+            ("user", Part::Text { text }) => self.prompt += &text,
+            ("user", Part::Image { path }) => self.media.push(Medium::image(path)),
+            ("user", Part::Video { path: Some(path) }) => self.media.push(Medium { flag: "--video", path }),
+            _ => self.needs_api = true,
+        }
+    }
 }
 
 impl From<Layout> for Request {
     fn from(layout: Layout) -> Self {
         match layout {
-            Layout::Flat { prompt, system, images, options } => Self { prompt, system, images, options },
-            Layout::Messages { messages: [message], options } => {
+            Layout::Flat { prompt, system, images, options } => {
+                let media = images.into_iter().map(Medium::image).collect();
+                Self { prompt, system, media, options, needs_api: false }
+            }
+            Layout::Messages { messages, options } => {
                 let mut request = Self { options, ..Self::default() };
-                for part in message.content {
-                    match part {
-                        Part::Text { text } => request.prompt += &text,
-                        Part::Image { path } => request.images.push(path),
-                    }
+                for Message { role, content } in messages {
+                    content.into_iter().for_each(|part| request.add(&role, part));
                 }
                 request
             }
@@ -97,13 +126,20 @@ pub struct Sequence {
     pub score: Option<f64>,
 }
 
+/// The entries of a file in `tests/fixtures/answers`.
+pub fn recorded<T: DeserializeOwned>(set: &str) -> Vec<T> {
+    let path = root().join(format!("tests/fixtures/answers/{set}.json"));
+    let text = fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+    let entries: Vec<T> = serde_json::from_str(&text).unwrap();
+    assert!(!entries.is_empty(), "{} is empty", path.display());
+    entries
+}
+
 impl Case {
-    /// Every case of the set `tiny`, `real`, `controls` or `controls-real`.
+    /// Every case that the command can express, of `tiny`, `real`, `controls`, `controls-real` or `families`.
     pub fn all(set: &str) -> Vec<Case> {
-        let path = root().join(format!("tests/fixtures/answers/{set}.json"));
-        let text = fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
-        let mut cases: Vec<Case> = serde_json::from_str(&text).unwrap();
-        assert!(!cases.is_empty(), "{} holds no case", path.display());
+        let mut cases: Vec<Case> = recorded(set);
+        cases.retain(|case| !case.request.needs_api);
         // A plain greedy answer records its logprobs only as the best of each step.
         for Case { expected, .. } in cases.iter_mut().filter(|case| case.expected.best.logprobs.is_empty()) {
             expected.best.logprobs = expected.top.iter().map(|top| top[0].1).collect();
@@ -121,13 +157,20 @@ impl Case {
         self.request.options.remove(option).unwrap_or_else(|| panic!("{} does not set {option}", self.name))
     }
 
+    /// Points the case at a copy of its checkpoint, which lasts as long as the returned value.
+    pub fn move_to_copy(&mut self) -> CheckpointCopy {
+        let copy = CheckpointCopy::of(&self.model);
+        self.model = copy.path().to_owned();
+        copy
+    }
+
     /// The command that makes this request.
     pub fn command(&self, device: &str) -> Command {
-        let Request { prompt, system, images, options } = &self.request;
+        let Request { prompt, system, media, options, .. } = &self.request;
         let mut command = ocellus("run", &self.model, device);
         command.arg(prompt).args(flags(options));
-        for image in images {
-            command.args(["--image", image]);
+        for Medium { flag, path } in media {
+            command.arg(flag).arg(path);
         }
         if let Some(system) = system {
             command.args(["--system", system]);

@@ -2,10 +2,12 @@
 
 use std::fs;
 
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
 use crate::command::root;
+
+const WEIGHTS: &str = "model.safetensors";
 
 pub struct CheckpointCopy(TempDir);
 
@@ -27,6 +29,10 @@ impl CheckpointCopy {
         fs::remove_file(self.0.path().join(file)).unwrap();
     }
 
+    pub fn write(&self, file: &str, content: impl AsRef<[u8]>) {
+        fs::write(self.0.path().join(file), content).unwrap();
+    }
+
     pub fn edit(&self, file: &str, change: impl FnOnce(&mut Vec<u8>)) {
         let path = self.0.path().join(file);
         let mut bytes = fs::read(&path).unwrap();
@@ -39,6 +45,10 @@ impl CheckpointCopy {
         self.edit_json("config.json", |config| config[key] = value.into());
     }
 
+    pub fn has(&self, file: &str) -> bool {
+        self.0.path().join(file).exists()
+    }
+
     pub fn edit_json(&self, file: &str, change: impl FnOnce(&mut Value)) {
         self.edit(file, |bytes| {
             let mut json: Value = serde_json::from_slice(bytes).unwrap();
@@ -47,16 +57,82 @@ impl CheckpointCopy {
         });
     }
 
+    /// Writes the weights anew after a change to the list of tensors.
+    fn edit_tensors(&self, change: impl FnOnce(&mut Vec<Tensor>)) {
+        self.edit(WEIGHTS, |bytes| {
+            let mut tensors = Tensor::read_all(bytes);
+            change(&mut tensors);
+            *bytes = Tensor::write_all(&tensors);
+        });
+    }
+
     /// Flips the sign of the first `count` numbers of a 16-bit tensor.
-    pub fn negate(&self, tensor: &str, count: usize) {
-        self.edit("model.safetensors", |bytes| {
-            let (length, rest) = bytes.split_first_chunk_mut().unwrap();
-            let (header, data) = rest.split_at_mut(u64::from_le_bytes(*length) as usize);
-            let mut header: Value = serde_json::from_slice(header).unwrap();
-            let [start, end] = serde_json::from_value(header[tensor]["data_offsets"].take()).unwrap();
-            for [_, high_byte] in &mut data[start..end].as_chunks_mut().0[..count] {
+    pub fn negate(&self, name: &str, count: usize) {
+        self.edit_tensors(|tensors| {
+            let index = position(tensors, name);
+            for [_, high_byte] in &mut tensors[index].data.as_chunks_mut().0[..count] {
                 *high_byte ^= 0x80;
             }
         });
     }
+
+    pub fn remove_tensor(&self, name: &str) {
+        self.edit_tensors(|tensors| drop(tensors.remove(position(tensors, name))));
+    }
+
+    pub fn duplicate_tensor(&self, name: &str, new_name: &str) {
+        self.edit_tensors(|tensors| {
+            let original = tensors[position(tensors, name)].clone();
+            tensors.push(Tensor { name: new_name.to_owned(), ..original });
+        });
+    }
+
+    /// Gives each tensor the new prefix of the first pair whose old prefix it has. Every tensor must have one.
+    pub fn swap_prefixes(&self, pairs: &[(&str, &str)]) {
+        self.edit_tensors(|tensors| {
+            for Tensor { name, .. } in tensors {
+                let swapped = pairs.iter().find_map(|(old, new)| Some(format!("{new}{}", name.strip_prefix(old)?)));
+                *name = swapped.unwrap_or_else(|| panic!("{name} has none of the prefixes"));
+            }
+        });
+    }
+}
+
+#[derive(Clone)]
+struct Tensor {
+    name: String,
+    entry: Value,
+    data: Vec<u8>,
+}
+
+impl Tensor {
+    /// In the file's order, which keeps every tensor aligned.
+    fn read_all(file: &[u8]) -> Vec<Self> {
+        let (length, rest) = file.split_first_chunk().unwrap();
+        let (header, data) = rest.split_at(u64::from_le_bytes(*length) as usize);
+        let header: Map<String, Value> = serde_json::from_slice(header).unwrap();
+        let read = |(name, entry): (String, Value)| {
+            let [start, end]: [usize; 2] = serde_json::from_value(entry["data_offsets"].clone()).unwrap();
+            Self { name, entry, data: data[start..end].to_vec() }
+        };
+        let mut tensors: Vec<_> = header.into_iter().filter(|(name, _)| name != "__metadata__").map(read).collect();
+        tensors.sort_by_key(|tensor| tensor.entry["data_offsets"][0].as_u64());
+        tensors
+    }
+
+    fn write_all(tensors: &[Self]) -> Vec<u8> {
+        let (mut header, mut data) = (json!({}), Vec::new());
+        for tensor in tensors {
+            header[&tensor.name] = tensor.entry.clone();
+            header[&tensor.name]["data_offsets"] = json!([data.len(), data.len() + tensor.data.len()]);
+            data.extend_from_slice(&tensor.data);
+        }
+        let mut header = header.to_string().into_bytes();
+        header.resize(header.len().next_multiple_of(8), b' ');
+        [(header.len() as u64).to_le_bytes().to_vec(), header, data].concat()
+    }
+}
+
+fn position(tensors: &[Tensor], name: &str) -> usize {
+    tensors.iter().position(|tensor| tensor.name == name).unwrap_or_else(|| panic!("no tensor is named {name}"))
 }

@@ -17,13 +17,21 @@ pub const GPU: &str = if cfg!(target_os = "macos") {
     "vulkan"
 };
 
+pub const HARDWARE_KERNELS: (&str, &str) = ("OCELLUS_KERNELS", "hardware");
+pub const SOFTWARE_KERNELS: (&str, &str) = ("OCELLUS_KERNELS", "software");
 pub const TINY_LLAMA: &str = "tests/fixtures/tiny-llama";
 pub const TINY_SMOLVLM: &str = "tests/fixtures/tiny-smolvlm";
+pub const TINY_QWEN2_VL: &str = "tests/fixtures/tiny-qwen2-vl";
 pub const CAT: &str = "examples/cat.png";
 
 /// The repository's root, which is where the binary runs and where the paths in fixtures start.
 pub fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().to_owned()
+}
+
+/// A path in the folder of published files that `OCELLUS_SHARED` names, if it is set.
+pub fn shared(path: &str) -> Option<String> {
+    Some(Path::new(&std::env::var_os("OCELLUS_SHARED")?).join(path).to_str().unwrap().to_owned())
 }
 
 /// A subcommand on a device. It stays off the network unless `HF_HUB_OFFLINE` is removed again.

@@ -5,7 +5,8 @@ use std::process::Command;
 use serde::Deserialize;
 
 use crate::cases::{Case, Sequence};
-use crate::command::Expect;
+use crate::checkpoint_copy::CheckpointCopy;
+use crate::command::{CPU, Expect};
 
 const TEXT_TOLERANCE: f64 = 0.005;
 const MEDIA_TOLERANCE: f64 = 0.05;
@@ -43,10 +44,10 @@ struct Candidate {
 }
 
 /// Runs `command`, which makes the request of `case`. Gives the largest logprob difference, or the first disagreement.
-pub fn compare(case: &Case, command: &mut Command) -> Result<f64, String> {
+fn compare(case: &Case, command: &mut Command) -> Result<f64, String> {
     let answer: Answer = command.args(["--logprobs", "--top-logprobs", "5"]).json();
     let expected = &case.expected;
-    let tolerance = if case.request.images.is_empty() { TEXT_TOLERANCE } else { MEDIA_TOLERANCE };
+    let tolerance = if case.request.media.is_empty() { TEXT_TOLERANCE } else { MEDIA_TOLERANCE };
     same_ids("prompt ids", &answer.prompt_token_ids, &expected.prompt_token_ids)?;
 
     // Logprobs drift before tokens differ, so they say more about where a fault begins.
@@ -97,6 +98,30 @@ fn sequence_difference(found: &Found, expected: &Sequence, tolerance: f64) -> Re
 #[track_caller]
 pub fn assert_agrees(case: &Case, command: &mut Command) -> f64 {
     compare(case, command).unwrap_or_else(|disagreement| panic!("{}: {disagreement}", case.name))
+}
+
+/// Runs all the cases, so that a failure shows which of them share it.
+pub fn assert_all_agree(cases: &[Case], device: &str, environment: &[(&str, &str)]) {
+    let (mut largest, mut failures) = (0.0_f64, Vec::new());
+    for case in cases {
+        match compare(case, case.command(device).envs(environment.iter().copied())) {
+            Ok(difference) => largest = largest.max(difference),
+            Err(disagreement) => failures.push(format!("{}: {disagreement}", case.name)),
+        }
+    }
+    println!("{} cases on {device} with {environment:?}: largest logprob difference {largest:.1e}", cases.len());
+    assert!(failures.is_empty(), "{} of {} cases disagree:\n{}", failures.len(), cases.len(), failures.join("\n"));
+}
+
+/// Shows that a copy of the case's checkpoint agrees until `plant` changes it.
+#[track_caller]
+pub fn assert_fault_is_caught(set: &str, name: &str, plant: impl FnOnce(&CheckpointCopy)) {
+    let mut case = Case::named(set, name);
+    let copy = case.move_to_copy();
+    assert_agrees(&case, &mut case.command(CPU));
+    plant(&copy);
+    let disagreement = compare(&case, &mut case.command(CPU)).expect_err("the fault went unnoticed");
+    assert!(disagreement.starts_with("logprobs"), "{disagreement}");
 }
 
 fn same_ids(what: &str, found: &[u32], expected: &[u32]) -> Result<(), String> {

@@ -4,13 +4,12 @@
 //! holds their `configs`.
 
 use std::fs;
-use std::path::Path;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::cases::Case;
-use crate::command::{CPU, Expect, TINY_SMOLVLM, ask, names, without_model};
+use crate::command::{CPU, Expect, TINY_SMOLVLM, ask, names, shared, without_model};
 use crate::comparison::assert_agrees;
 use crate::json_file::JsonFile;
 
@@ -32,9 +31,37 @@ fn mindspeed(case: &Case) -> Value {
             "max_length": 20, "max_new_tokens": case.request.options["max_new_tokens"], "eos_token_id": [1],
         },
         "max_pixels": case.request.options["max_pixels"],
-        "image_path": case.request.images[0],
+        "image_path": case.request.media[0].path,
         "prompts": case.request.prompt,
     })
+}
+
+/// The published file's shape with the sizes of the tiny Qwen2-VL, and a whole request to it.
+fn mindspeed_for_qwen2_vl(case: &Case) -> Value {
+    let mut config = mindspeed(case);
+    config["img_context_token_id"] = 425.into();
+    config["image_encoder"] = json!({
+        "vision_encoder": {
+            "model_id": "qwen2vit", "num_layers": 2, "hidden_size": 36, "ffn_hidden_size": 108, "llm_hidden_size": 60,
+            "num_attention_heads": 3, "in_channels": 3, "patch_size": 14, "spatial_merge_size": 2,
+            "temporal_patch_size": 2, "layernorm_epsilon": 1e-6, "activation_func": "quick_gelu",
+        },
+        "vision_projector": {"model_id": "lnmlp", "input_size": 36, "hidden_size": 60, "ffn_hidden_size": 144},
+    });
+    config["text_decoder"] = json!({
+        "model_id": "qwen2lm", "num_layers": 2, "hidden_size": 60, "ffn_hidden_size": 83, "num_attention_heads": 3,
+        "num_query_groups": 1, "max_position_embeddings": 1024, "vocab_size": 433, "rope_theta": 60.0,
+        "untie_embeddings_and_output_weights": false, "position_embedding_type": "mrope", "mrope_section": [2, 3, 5],
+        "rope_scaling": null, "normalization": "RMSNorm", "layernorm_epsilon": 0.003, "activation_func": "silu",
+        "add_bias_linear": false, "add_qkv_bias": true, "is_encoder_decoder": false,
+    });
+    let generation = &mut config["generation_config"];
+    generation["eos_token_id"] = json!([421, 419]);
+    generation["vision_start_token_id"] = 422.into();
+    generation["image_token_id"] = 425.into();
+    generation["video_token_id"] = 426.into();
+    config["min_pixels"] = 3136.into();
+    config
 }
 
 /// Settings for the tiny Llama, greedy in effect.
@@ -54,11 +81,6 @@ fn genai() -> Value {
     })
 }
 
-fn published(name: &str) -> Option<String> {
-    let shared = std::env::var_os("OCELLUS_SHARED")?;
-    Some(Path::new(&shared).join("configs").join(name).to_str().unwrap().to_owned())
-}
-
 /// The case's answer must come with this config, and the notes must name the `differing` fields and no `equal` one.
 #[track_caller]
 fn assert_runs_and_notes(case: &Case, config: &str, differing: &[&str], equal: &[&str]) {
@@ -73,6 +95,15 @@ fn a_mindspeed_file_gives_the_model_the_prompt_the_image_and_the_limits() {
     let case = Case::named("controls", "max-pixels");
     let config = JsonFile::new(mindspeed(&case));
     assert_agrees(&case, without_model("run", CPU).args(config.as_config()));
+}
+
+#[test]
+fn a_shrunken_mindspeed_file_runs_qwen2_vl_with_no_difference_noted() {
+    let case = Case::named("families", "qwen2-vl-max-pixels-raised");
+    let config = JsonFile::new(mindspeed_for_qwen2_vl(&case));
+    assert_agrees(&case, without_model("run", CPU).args(config.as_config()));
+    let notes = without_model("run", CPU).args(config.as_config()).notes();
+    assert!(notes.lines().all(|note| note.contains("cut off")), "{notes}");
 }
 
 #[test]
@@ -137,7 +168,7 @@ fn a_folder_of_onnx_graphs_names_the_release_to_use() {
 
 #[test]
 fn the_published_mindspeed_file() {
-    let Some(config) = published("qwen2vl-mindspeed.json") else { return };
+    let Some(config) = shared("configs/qwen2vl-mindspeed.json") else { return };
     let differing = ["num_layers", "hidden_size", "num_query_groups", "vocab_size", "patch_size"];
     let mut case = Case::named("controls", "min-pixels-one-tile");
     case.take("min_pixels");
@@ -149,7 +180,7 @@ fn the_published_mindspeed_file() {
 
 #[test]
 fn the_published_genai_file() {
-    let Some(config) = published("gemma4-genai_config.json") else { return };
+    let Some(config) = shared("configs/gemma4-genai_config.json") else { return };
     let differing = ["num_hidden_layers", "hidden_size", "head_size", "num_key_value_heads", "vocab_size"];
     assert_runs_and_notes(&Case::named("tiny", "llama-stop"), &config, &differing, &[]);
     without_model("run", CPU).args(["Hello", "--config", &config]).assert_refused(GEMMA_RELEASE);

@@ -2,6 +2,7 @@
 
 import "./controls.js";
 import "./conversations.js";
+import "./families.js";
 import "./page.js";
 import "./runtime.js";
 import { requireAMatch } from "./harness.js";

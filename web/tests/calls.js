@@ -35,6 +35,22 @@ export async function assertAnswers(page, recorded, request) {
   return { answer, events, largest };
 }
 
+/** Loads the model that the cases share and asks them all, so that a failure shows which of them share it. */
+export async function assertAllAnswer(page, t, cases, options) {
+  await load(page, cases[0], options);
+  const failures = [];
+  let largest = 0;
+  for (const recorded of cases) {
+    try {
+      largest = Math.max(largest, (await assertAnswers(page, recorded)).largest);
+    } catch (error) {
+      failures.push(`${recorded.name}: ${error.message}`);
+    }
+  }
+  assert.ok(failures.length === 0, failures.join("\n"));
+  t.diagnostic(`${cases.length} cases; largest logprob difference ${largest.toExponential(1)}`);
+}
+
 /** Runs `call` in the tab, and checks the error that it must end in. */
 export async function assertFails(page, code, call, argument) {
   const error = await page.evaluate(

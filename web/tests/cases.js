@@ -20,6 +20,7 @@ function readCases(file) {
 export const TINY = readCases("tiny.json");
 export const CONTROLS = readCases("controls.json");
 export const CONVERSATIONS = readCases("conversations.json");
+export const FAMILIES = readCases("families.json");
 export const REAL = readCases("real.json");
 
 export function named(cases, name) {
@@ -49,14 +50,17 @@ function asConversation({ prompt, system, images, max_new_tokens, max_image_toke
 }
 
 export function imagePaths({ images, messages }) {
-  return images ?? messages.flatMap(({ content }) => content.flatMap(({ path }) => path ?? []));
+  return images ?? messages.flatMap(({ content }) => content.flatMap(({ path, frames }) => frames ?? path ?? []));
 }
 
-/** The case's request, whose image parts count through its `imagePaths`. */
+/** The case's request, whose images and video frames count through its `imagePaths`. */
 export function requestFor(recorded) {
   const { messages, options } = recorded.messages ? recorded : asConversation(recorded);
   let index = 0;
-  const numbered = (part) => (part.type === "image" ? { type: "image", index: index++ } : part);
+  const numbered = (part) => {
+    if (part.type === "video") return { type: "video", frames: part.frames.map(() => index++) };
+    return part.type === "image" ? { type: "image", index: index++ } : part;
+  };
   return {
     messages: messages.map(({ role, content }) => ({ role, content: content.map(numbered) })),
     options: { ...options, logprobs: true, top_logprobs: TOP },

@@ -1,7 +1,7 @@
 /** Generation controls: recorded answers, structured output, config files, refusals and cancelling. */
 
 import assert from "node:assert/strict";
-import { assertAnswers, assertFails, generate, load } from "./calls.js";
+import { assertAllAnswer, assertAnswers, assertFails, generate, load } from "./calls.js";
 import { CONTROLS, named, requestFor } from "./cases.js";
 import { browserTest, FULL } from "./harness.js";
 
@@ -16,20 +16,7 @@ const affordable = CONTROLS.filter(({ expected }) => FULL || expected.token_ids.
 
 for (const model of new Set(affordable.map(({ model }) => model))) {
   const cases = affordable.filter((recorded) => recorded.model === model);
-  browserTest(`controls: ${model.split("/").at(-1)}`, async (page, t) => {
-    await load(page, { model });
-    const failures = [];
-    let largest = 0;
-    for (const recorded of cases) {
-      try {
-        largest = Math.max(largest, (await assertAnswers(page, recorded)).largest);
-      } catch (error) {
-        failures.push(`${recorded.name}: ${error.message}`);
-      }
-    }
-    assert.ok(failures.length === 0, failures.join("\n"));
-    t.diagnostic(`${cases.length} cases; largest logprob difference ${largest.toExponential(1)}`);
-  });
+  browserTest(`controls: ${model.split("/").at(-1)}`, (page, t) => assertAllAnswer(page, t, cases));
 }
 
 browserTest("controls: a regex and a JSON schema", async (page) => {
