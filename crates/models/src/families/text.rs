@@ -17,11 +17,11 @@ pub async fn load(parts: Parts<'_>, dialect: Dialect) -> Result<Network, ModelEr
 }
 
 /// The settings of the `text_config` in a vision model, whose type must be one of `known`, or else is the first.
-pub fn inside(config: &Value, known: &[(&str, fn() -> Dialect)]) -> Result<DecoderSettings, ModelError> {
+pub fn inside(config: &Value, known: &[(&str, Dialect)]) -> Result<DecoderSettings, ModelError> {
     let text = &config["text_config"];
     let model_type = text["model_type"].as_str().unwrap_or(known[0].0);
     match known.iter().find(|(name, _)| *name == model_type) {
-        Some((_, dialect)) => DecoderSettings::read(text, &dialect()),
+        Some((_, dialect)) => DecoderSettings::read(text, dialect),
         None => Err(ModelError::Unsupported(format!(
             "a text model of the type {model_type:?} inside {}",
             config["model_type"]

@@ -81,7 +81,7 @@ pub struct Settings {
 impl Settings {
     pub async fn read(parts: Parts<'_>) -> Result<Self, ModelError> {
         let Config { vision_config: vision, scale_factor, tie_word_embeddings } = parse(CONFIG, parts.config)?;
-        let mut decoder = text::inside(parts.config, &[("llama", text::llama)])?;
+        let mut decoder = text::inside(parts.config, &[("llama", text::llama())])?;
         decoder.tied |= tie_word_embeddings;
 
         let (width, heads, shuffle) =

@@ -68,7 +68,8 @@ impl Settings {
             "vision_feature_layer": -1, "tie_word_embeddings": true,
         });
         let config: Config = parse(CONFIG, &overlay([&defaults, parts.config]))?;
-        let mut decoder = text::inside(parts.config, &[("mistral", text::mistral), ("ministral3", text::ministral3)])?;
+        let mut decoder =
+            text::inside(parts.config, &[("mistral", text::mistral()), ("ministral3", text::ministral3())])?;
         decoder.tied |= config.tie_word_embeddings;
 
         let defaults = json!({
