@@ -36,9 +36,25 @@ fn every_case_on_the_cpu() {
     assert_all_agree(&Case::all("families"), CPU, &[]);
 }
 
+/// Whether a case differs from others mainly in its tokenising, resizing, frame sampling or choice of tokens.
+fn is_a_variation(case: &Case) -> bool {
+    let endings = ["non-ascii", "-tokens", "-pixels", "-stop", "-fps", "-num-frames", "-tie", "-ties", "small-image"];
+    endings.iter().any(|ending| case.name.ends_with(ending)) || case.name.contains("-repetition-")
+}
+
 #[test]
-fn every_case_on_the_gpu_with_software_kernels() {
-    assert_all_agree(&Case::all("families"), GPU, &[SOFTWARE_KERNELS]);
+fn the_main_cases_on_the_gpu_with_software_kernels() {
+    let mut cases = Case::all("families");
+    cases.retain(|case| !is_a_variation(case));
+    assert_all_agree(&cases, GPU, &[SOFTWARE_KERNELS]);
+}
+
+#[test]
+#[ignore = "takes over a minute on a software GPU"]
+fn the_variations_on_the_gpu_with_software_kernels() {
+    let mut cases = Case::all("families");
+    cases.retain(is_a_variation);
+    assert_all_agree(&cases, GPU, &[SOFTWARE_KERNELS]);
 }
 
 #[test]

@@ -26,7 +26,8 @@ def pan(count: int, size: tuple[int, int]) -> list[Image.Image]:
 
 def encode(path: str, codec: str, rate: Fraction, frames: list[Image.Image], rotation: int = 0) -> None:
     with av.open(ROOT / path, "w", options={"fflags": "+bitexact"}) as container:
-        stream = container.add_stream(codec, rate, {"crf": "32", "threads": "1"})
+        # With its macroblock tree, x264 writes other bytes on each run.
+        stream = container.add_stream(codec, rate, {"crf": "32", "threads": "1", "mbtree": "0"})
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height = frames[0].size
         stream.pix_fmt = "yuv420p"
