@@ -115,3 +115,15 @@ fn awq_is_refused() {
     copy.configure("quantization_config", json!({"quant_method": "awq", "bits": 4, "group_size": 128}));
     ask(copy.path()).assert_refused("awq");
 }
+
+/// transformers applies `added_tokens_decoder` over `tokenizer.json`, so the answers stay as recorded.
+#[test]
+fn added_tokens_and_their_flags_that_only_the_tokenizer_config_has() {
+    let unstripped: fn(&mut Vec<Value>) = |tokens| tokens.iter_mut().for_each(|token| token["rstrip"] = false.into());
+    for (name, change) in [("phi3-system", unstripped), ("qwen2-system", Vec::clear)] {
+        let mut case = Case::named("families", name);
+        let copy = case.move_to_copy();
+        copy.edit_json("tokenizer.json", |file| change(file["added_tokens"].as_array_mut().unwrap()));
+        assert_agrees(&case, &mut case.command(CPU));
+    }
+}

@@ -54,8 +54,7 @@ impl From<Error> for Failure {
 }
 
 fn with_flags(text: &str) -> String {
-    let spell =
-        |word: &str| if word.contains('_') || matches!(word, "logprobs" | "fps") { flag(word) } else { word.into() };
+    let spell = |word: &str| if word.contains('_') || word == "logprobs" { flag(word) } else { word.into() };
     text.split(' ').map(spell).collect::<Vec<_>>().join(" ")
 }
 

@@ -8,6 +8,9 @@ use crate::ModelError;
 use crate::linear::Linear;
 use crate::weights::Weights;
 
+/// The most multiplications for one dispatch of attention, which a weak GPU must finish well within two seconds.
+pub const DISPATCH_WORK: u64 = 1 << 35;
+
 /// What a checkpoint calls the parts of a layer.
 #[derive(Clone, Copy, Debug)]
 pub struct BlockNames {

@@ -38,11 +38,12 @@ pub enum ModelError {
     ImageBudget { given: usize, least: usize },
 
     #[error(
-        "the {} becomes {tokens} tokens, which leaves no room in the model's context of {context}; lower {}",
-        if *is_video { "video" } else { "image" },
-        if *is_video { "max_image_tokens or fps or num_frames" } else { "max_image_tokens or the pixel limits" }
+        "the {} becomes {tokens} tokens, which leaves no room in the model's context of {context}; set max_image_tokens to {} or less{}",
+        if *steps > 1 { "video" } else { "image" },
+        (context * 3 / 4 / steps).max(1),
+        if *steps > 1 { ", or take fewer frames" } else { "" }
     )]
-    MediaTooLong { tokens: u64, context: usize, is_video: bool },
+    MediaTooLong { tokens: u64, context: usize, steps: usize },
 
     #[error(
         "this model takes no video; use one that does, such as Qwen/Qwen2-VL-2B-Instruct, or give frames as images"

@@ -13,7 +13,7 @@ mod network;
 mod vision;
 mod weights;
 
-pub use decoder::{Cache, CacheShape, Decoder};
+pub use decoder::{Cache, CacheLimit, CacheShape, Decoder};
 pub use error::ModelError;
 pub use families::{Family, Parts};
 pub use network::Network;

@@ -130,10 +130,10 @@ fn read_request(request: &JsValue, images: &[Uint8Array]) -> Result<Request, JsV
         for part in content {
             message = match part {
                 JsPart::Text { text } => message.text(text),
-                JsPart::Image { index } => message.image(read_image(images, index)?),
+                JsPart::Image { index } => message.image(Image::decode(&read_file(images, index)?).map_err(error)?),
                 JsPart::Video { frames, fps } => {
-                    let frames = frames.into_iter().map(|index| read_image(images, index)).collect::<Result<_, _>>()?;
-                    message.video(Video::from_frames(frames, fps).map_err(error)?)
+                    let frames = frames.into_iter().map(|index| read_file(images, index)).collect::<Result<_, _>>()?;
+                    message.video(Video::from_pictures(frames, fps).map_err(error)?)
                 }
             };
         }
@@ -142,9 +142,9 @@ fn read_request(request: &JsValue, images: &[Uint8Array]) -> Result<Request, JsV
     Ok(request)
 }
 
-fn read_image(images: &[Uint8Array], index: usize) -> Result<Image, JsValue> {
+fn read_file(images: &[Uint8Array], index: usize) -> Result<Vec<u8>, JsValue> {
     let file = images.get(index).filter(|file| file.is_instance_of::<Uint8Array>()).ok_or_else(|| {
         coded("invalid_request", &format!("a message names image {index}; pass its file as a Uint8Array"))
     })?;
-    Image::decode(&file.to_vec()).map_err(error)
+    Ok(file.to_vec())
 }

@@ -19,6 +19,7 @@ pub struct Video {
 #[derive(Debug)]
 enum Source {
     Frames(Vec<Image>),
+    Pictures(Vec<Vec<u8>>),
     #[cfg(not(target_family = "wasm"))]
     File(file::VideoFile),
 }
@@ -29,15 +30,27 @@ impl Video {
     /// # Errors
     /// If there is no frame, the frames differ in size, or the rate is not finite and positive.
     pub fn from_frames(frames: Vec<Image>, frame_rate: Option<f64>) -> Result<Video, MediaError> {
-        let size_of = |frame: &Image| [frame.width, frame.height];
-        let size = frames.first().map(size_of).ok_or(MediaError::NoFrames)?;
-        if let Some((index, found)) = frames.iter().map(size_of).enumerate().find(|(_, found)| *found != size) {
+        let size = frames.first().map(dimensions).ok_or(MediaError::NoFrames)?;
+        if let Some((index, found)) = frames.iter().map(dimensions).enumerate().find(|(_, found)| *found != size) {
             return Err(MediaError::MixedFrameSizes { index, found, first: size });
         }
-        if let Some(rate) = frame_rate.filter(|rate| !(rate.is_finite() && *rate > 0.0)) {
-            return Err(MediaError::BadFrameRate { rate });
+        Self::new(size, frames.len(), frame_rate, Source::Frames(frames))
+    }
+
+    /// Wraps a picture file for each frame. Only the first is decoded now, and the others when they are sampled.
+    ///
+    /// # Errors
+    /// If there is no file, the first is no picture, or the rate is not finite and positive.
+    pub fn from_pictures(files: Vec<Vec<u8>>, frame_rate: Option<f64>) -> Result<Video, MediaError> {
+        let size = dimensions(&Image::decode(files.first().ok_or(MediaError::NoFrames)?)?);
+        Self::new(size, files.len(), frame_rate, Source::Pictures(files))
+    }
+
+    fn new(size: [usize; 2], frame_count: usize, frame_rate: Option<f64>, source: Source) -> Result<Video, MediaError> {
+        match frame_rate.filter(|rate| !(rate.is_finite() && *rate > 0.0)) {
+            Some(rate) => Err(MediaError::BadFrameRate { rate }),
+            None => Ok(Video { size, frame_count, frame_rate, source: Arc::new(source) }),
         }
-        Ok(Video { size, frame_count: frames.len(), frame_rate, source: Arc::new(Source::Frames(frames)) })
     }
 
     /// Opens an MP4, MOV, WebM, MKV or GIF file, told apart by its content. `ffmpeg` and `ffprobe`, version 5.1 or
@@ -56,7 +69,7 @@ impl Video {
     pub fn open(path: impl AsRef<std::path::Path>) -> Result<Video, MediaError> {
         let file = file::VideoFile::open(path.as_ref())?;
         let (size, frame_count, frame_rate) = (file.upright_size(), file.stream.frame_count, file.stream.frame_rate);
-        Ok(Video { size, frame_count, frame_rate: Some(frame_rate), source: Arc::new(Source::File(file)) })
+        Self::new(size, frame_count, Some(frame_rate), Source::File(file))
     }
 
     /// The width and height of every frame.
@@ -79,7 +92,7 @@ impl Video {
     /// A file is decoded from its start to the last index, and one frame is held at a time.
     ///
     /// # Errors
-    /// If an index is out of order or not below [`Video::frame_count`], or the file can no longer be decoded.
+    /// If an index is out of order or not below [`Video::frame_count`], or a frame cannot be decoded.
     pub fn for_each_frame(&self, indices: &[usize], mut visit: impl FnMut(&Image)) -> Result<(), MediaError> {
         if !indices.is_sorted() {
             return Err(MediaError::FramesOutOfOrder);
@@ -89,9 +102,22 @@ impl Video {
         }
         match &*self.source {
             Source::Frames(frames) => indices.iter().for_each(|&index| visit(&frames[index])),
+            Source::Pictures(files) => {
+                for &index in indices {
+                    let frame = Image::decode(&files[index])?;
+                    if dimensions(&frame) != self.size {
+                        return Err(MediaError::MixedFrameSizes { index, found: dimensions(&frame), first: self.size });
+                    }
+                    visit(&frame);
+                }
+            }
             #[cfg(not(target_family = "wasm"))]
             Source::File(file) => file.for_each_frame(indices, &mut visit)?,
         }
         Ok(())
     }
+}
+
+fn dimensions(frame: &Image) -> [usize; 2] {
+    [frame.width, frame.height]
 }

@@ -32,6 +32,23 @@ pub struct CacheShape {
     pub long: bool,
 }
 
+/// How much the largest layer of a cache can hold.
+#[derive(Clone, Copy, Debug)]
+pub struct CacheLimit {
+    /// The rows of a buffer.
+    pub rows: usize,
+    /// The most rows that a run of tokens takes, however long; `usize::MAX` unless every layer has a window.
+    pub ring: usize,
+}
+
+impl CacheLimit {
+    /// How many tokens each of so many sequences can have after the `shared` ones.
+    pub fn room(self, shared: usize, sequences: usize) -> usize {
+        let own = self.rows.saturating_sub(shared.min(self.ring)) / sequences;
+        if own >= self.ring { usize::MAX } else { own }
+    }
+}
+
 impl DecoderSettings {
     fn layout(&self, shape: CacheShape, windowed: bool) -> CacheRows {
         let (ring, window) = if windowed { (self.ring(), self.window) } else { (usize::MAX, usize::MAX) };
@@ -153,5 +170,18 @@ impl Cache {
     pub(super) fn holds(&self, cursor: &Cursor) -> bool {
         let fits = |place: u32| (place as usize) < self.shape.capacity;
         (cursor.sequence as usize) < self.shape.sequences && fits(cursor.index) && cursor.position.into_iter().all(fits)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::CacheLimit;
+
+    #[test]
+    fn rings_are_endless_only_where_all_of_them_fit() {
+        let limit = CacheLimit { rows: 5461, ring: 2559 };
+        assert_eq!([limit.room(0, 1), limit.room(10, 2)], [usize::MAX; 2]);
+        assert_eq!([limit.room(2600, 4), limit.room(10, 12)], [725, 454]);
+        assert_eq!(CacheLimit { ring: usize::MAX, ..limit }.room(2600, 4), 715);
     }
 }

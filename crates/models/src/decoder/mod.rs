@@ -12,14 +12,16 @@ use ocellus_shaders::{
 };
 
 use crate::ModelError;
-use crate::block::Block;
+use crate::block::{Block, DISPATCH_WORK};
 use crate::weights::Weights;
-pub use cache::{Cache, CacheShape};
+pub use cache::{Cache, CacheLimit, CacheShape};
 pub(crate) use config::{DecoderSettings, Dialect};
 pub(crate) use rope::{plain_frequencies, tower_rope_base};
 
 /// The most tokens that one prefill takes.
 const LONGEST_CHUNK: usize = 512;
+/// Fewer tokens would leave the products' tiles part empty.
+const SHORTEST_CHUNK: u64 = 64;
 
 /// A language model from token ids to logits.
 #[derive(Module, Debug)]
@@ -63,14 +65,14 @@ impl Decoder {
     /// The most tokens that a sequence may have: the model's limit, or what the device's buffers can hold.
     pub fn context(&self, device: &Device) -> usize {
         let positions = device.max_buffer() / (self.settings.rope.short.table_width() as u64 * 4);
-        (positions.min(self.settings.context as u64) as usize).min(self.cache_limit(device))
+        (positions.min(self.settings.context as u64) as usize).min(self.cache_limit(device).room(0, 1))
     }
 
-    /// The most tokens that a cache can take, over all its sequences. Rings take any number.
-    pub fn cache_limit(&self, device: &Device) -> usize {
+    /// What the device's buffers let a cache hold.
+    pub fn cache_limit(&self, device: &Device) -> CacheLimit {
         let rows = (device.max_buffer() / (2 * self.settings.block.heads.key_width() as u64 * 4)).min(u32::MAX.into());
-        let all_rings = self.settings.windowed.iter().all(|&windowed| windowed) && self.settings.ring() as u64 <= rows;
-        if all_rings { u32::MAX as usize } else { rows as usize }
+        let all_rings = self.settings.windowed.iter().all(|&windowed| windowed);
+        CacheLimit { rows: rows as usize, ring: if all_rings { self.settings.ring() } else { usize::MAX } }
     }
 
     /// The length beyond which a sequence has other rotary frequencies at every position, so that it must be run again.
@@ -83,21 +85,26 @@ impl Decoder {
         self.settings.vocabulary
     }
 
-    /// The most tokens to give one call of [`Self::prefill`]: it bounds the activations and the length of a dispatch.
-    pub fn prefill_chunk(&self, device: &Device) -> usize {
+    /// The most tokens to give one call of [`Self::prefill`] on the way to `length`. It bounds the activations, and the
+    /// time that attention takes in one dispatch.
+    pub fn prefill_chunk(&self, device: &Device, length: usize) -> usize {
         let rows = device.max_buffer() / (self.settings.block.widest() as u64 * 4);
-        rows.clamp(1, self.settings.slack() as u64) as usize
+        let seen = self.seen_by_layer(length).max().unwrap_or(length) as u64;
+        let affordable = DISPATCH_WORK / (2 * self.settings.block.heads.query_width() as u64 * seen.max(1));
+        rows.min(affordable.max(SHORTEST_CHUNK)).clamp(1, self.settings.slack() as u64) as usize
+    }
+
+    fn seen_by_layer(&self, length: usize) -> impl Iterator<Item = usize> {
+        self.settings
+            .windowed
+            .iter()
+            .map(move |&windowed| if windowed { length.min(self.settings.window) } else { length })
     }
 
     /// The bytes of weights and cache that a decode step reads for a sequence of `length` tokens.
     pub fn bytes_per_step(&self, length: usize) -> u64 {
-        let seen = self
-            .settings
-            .windowed
-            .iter()
-            .map(|&windowed| if windowed { length.min(self.settings.window) } else { length });
-        let cached =
-            seen.map(|tokens| tokens as u64).sum::<u64>() * 2 * self.settings.block.heads.key_width() as u64 * 4;
+        let seen: u64 = self.seen_by_layer(length).map(|tokens| tokens as u64).sum();
+        let cached = seen * 2 * self.settings.block.heads.key_width() as u64 * 4;
         self.layers.iter().map(Block::bytes).sum::<u64>() + cached + self.head.bytes()
     }
 

@@ -31,7 +31,7 @@ pub struct Family {
     load: Load,
     /// Tokens that end a turn, although its checkpoints do not all list them.
     pub turn_ends: &'static [&'static str],
-    /// transformers takes its `tokenizer.json` as it is, whatever class `tokenizer_config.json` names.
+    /// transformers pays no heed to the class that its `tokenizer_config.json` names.
     pub ignores_tokenizer_class: bool,
 }
 

@@ -12,10 +12,7 @@ use ocellus_shaders::{
     rotate_and_cache,
 };
 
-use crate::block::Block;
-
-/// The most multiplications for one dispatch of attention, which a weak GPU must finish well within two seconds.
-const DISPATCH_WORK: u64 = 1 << 35;
+use crate::block::{Block, DISPATCH_WORK};
 
 /// The attention of one tile, with the buffers that its layers reuse.
 pub struct TileAttention<'a> {

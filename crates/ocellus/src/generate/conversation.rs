@@ -67,7 +67,7 @@ impl Conversation {
     pub fn prefill_chunk(&mut self, device: &Device, decoder: &Decoder, prompt: &Prompt, media: &[Encoded]) {
         // Equal chunks, since a short last one would cost nearly as much as a full one.
         let (first, left) = (self.token_ids.len(), prompt.token_ids.len() - self.token_ids.len());
-        let count = left.div_ceil(left.div_ceil(decoder.prefill_chunk(device)));
+        let count = left.div_ceil(left.div_ceil(decoder.prefill_chunk(device, first + left)));
         let chunk = first..first + count;
         let cursor = |index| prompt.cursor(0, index, prompt.token_ids[index]);
         let cursors: Vec<Cursor> = chunk.clone().map(cursor).collect();

@@ -46,7 +46,7 @@ impl<'a> Job<'a> {
             let length = prompt.token_ids.len();
             let cursors: Vec<_> =
                 (length..).zip(&tokens).map(|(index, &token)| prompt.cursor(sequence, index, token)).collect();
-            for chunk in cursors.chunks(network.decoder.prefill_chunk(device)) {
+            for chunk in cursors.chunks(network.decoder.prefill_chunk(device, length + tokens.len())) {
                 if !events.progress(Stage::Prefill, chunk[0].index as usize, length + tokens.len()).await {
                     return Ok(false);
                 }

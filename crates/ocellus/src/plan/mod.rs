@@ -4,6 +4,7 @@ mod defaults;
 mod layers;
 mod notes;
 
+use ocellus_models::CacheLimit;
 use ocellus_shaders::Sampling;
 
 use crate::constraint::{Constraint, Pattern};
@@ -49,7 +50,7 @@ pub struct Lookup {
 pub struct Limits {
     pub prompt: usize,
     pub context: usize,
-    pub cache: usize,
+    pub cache: CacheLimit,
     pub vocabulary: usize,
 }
 
@@ -132,7 +133,8 @@ impl Plan {
 
         let (mut notes, sequences) = (Vec::new(), beams.max(returned));
         // The last token of an answer is never cached.
-        let room = (limits.context - limits.prompt).min((limits.cache - limits.prompt) / sequences + 1);
+        let cached = if sequences > 1 { limits.cache.room(limits.prompt, sequences) } else { usize::MAX };
+        let room = (limits.context - limits.prompt).min(cached.saturating_add(1));
         let max_new_tokens = layers.max_new_tokens(limits.prompt, &mut notes)?.unwrap_or(room).min(room);
         let min_new_tokens = layers.min_new_tokens(limits.prompt);
         let draft_tokens = options.prompt_lookup_num_tokens.filter(|&count| count > 0 && sequences == 1);

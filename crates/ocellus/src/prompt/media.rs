@@ -76,9 +76,9 @@ fn image_options(options: &Options, context: usize) -> ImageOptions {
 }
 
 fn slow_note(part: &Part, tokens: usize) -> String {
-    let (what, remedy) = match part {
-        Part::Video(_) => ("a video", "--max-image-tokens and --fps (max_image_tokens and fps in code) lower that"),
-        _ => ("an image", "--max-image-tokens (max_image_tokens in code) lowers that"),
-    };
-    format!("{what} became {tokens} tokens, which will be slow; {remedy}")
+    let (what, also) =
+        if matches!(part, Part::Video(_)) { ("a video", ", and so do fewer frames") } else { ("an image", "") };
+    format!(
+        "{what} became {tokens} tokens, which will be slow; --max-image-tokens (max_image_tokens in code) lowers that{also}"
+    )
 }

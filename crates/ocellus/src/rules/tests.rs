@@ -27,7 +27,8 @@ fn every_rule_gives_the_reference_scores() {
     assert!(cases.len() > 20);
     for Case { name, options, prompt, generated, scores } in cases {
         let layers = Layers { request: &options, config: &Options::default(), checkpoint: &Options::default() };
-        let limits = Limits { prompt: prompt.len(), context: 1000, cache: 1 << 20, vocabulary: logits.len() };
+        let cache = ocellus_models::CacheLimit { rows: 1 << 20, ring: usize::MAX };
+        let limits = Limits { prompt: prompt.len(), context: 1000, cache, vocabulary: logits.len() };
         let rules = Plan::new(layers, limits).unwrap().rules;
         let mut found = vec![None; logits.len()];
         for (token, score) in rules.candidates(&[prompt, generated].concat(), logits.clone(), None) {

@@ -9,7 +9,8 @@ use serde_json::{Map, Value};
 use tokenizers::pre_tokenizers::byte_level::ByteLevel;
 use tokenizers::pre_tokenizers::metaspace::{Metaspace, PrependScheme};
 use tokenizers::{
-    DecoderWrapper, Model, NormalizerWrapper, OffsetReferential, OffsetType, PreTokenizedString, PreTokenizer, Token,
+    AddedToken, DecoderWrapper, Model, NormalizerWrapper, OffsetReferential, OffsetType, PreTokenizedString,
+    PreTokenizer, Token,
 };
 
 use super::Shield;
@@ -36,6 +37,11 @@ impl Tokenizer {
         if !family.ignores_tokenizer_class {
             apply_class(&mut inner, config)?;
         }
+        // The config's added tokens and their flags win over the file's.
+        let mut listed: Vec<(u32, AddedToken)> =
+            config["added_tokens_decoder"].as_object().into_iter().flatten().filter_map(added_token).collect();
+        listed.sort_by_key(|(id, _)| *id);
+        contained(|| inner.add_tokens(listed.into_iter().map(|(_, token)| token)))?;
 
         let map = checkpoint.json("special_tokens_map.json").await?.unwrap_or_default();
         let entries = [&map, config].into_iter().filter_map(Value::as_object).flatten();
@@ -152,6 +158,16 @@ impl Tokenizer {
             self.fallback_byte(id).map_or_else(|| token.replace('\u{2581}', " ").into_bytes(), |byte| vec![byte])
         }
     }
+}
+
+fn added_token((id, entry): (&String, &Value)) -> Option<(u32, AddedToken)> {
+    let flag = |name: &str| entry[name] == true;
+    let token = AddedToken::from(entry["content"].as_str()?, flag("special"))
+        .single_word(flag("single_word"))
+        .lstrip(flag("lstrip"))
+        .rstrip(flag("rstrip"))
+        .normalized(entry["normalized"].as_bool().unwrap_or(!flag("special")));
+    Some((id.parse().ok()?, token))
 }
 
 /// transformers builds the first steps of some classes anew, whatever the file says.

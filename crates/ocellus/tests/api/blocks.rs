@@ -91,7 +91,7 @@ fn sequences_of_different_lengths_decode_in_one_step() {
             decoder.cache(&device, CacheShape { sequences: count, shared: 0, capacity: longest, long: false }).unwrap();
         for (slot, (prompt, _)) in sequences.iter().enumerate() {
             let cursors: Vec<Cursor> = (0..prompt.len() - 1).map(|index| at(slot, index, prompt[index])).collect();
-            for chunk in cursors.chunks(decoder.prefill_chunk(&device)) {
+            for chunk in cursors.chunks(decoder.prefill_chunk(&device, longest)) {
                 decoder.prefill(&device, decoder.embed(&device, chunk), chunk, &mut cache);
             }
         }

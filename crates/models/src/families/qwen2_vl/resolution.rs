@@ -90,7 +90,7 @@ impl Resolution {
 
         let tokens = steps as f64 * squares[0] * squares[1];
         match options.context.filter(|&context| tokens >= context as f64) {
-            Some(context) => Err(ModelError::MediaTooLong { tokens: tokens as u64, context, is_video: steps > 1 }),
+            Some(context) => Err(ModelError::MediaTooLong { tokens: tokens as u64, context, steps }),
             None => Ok([steps, squares[0] as usize, squares[1] as usize]),
         }
     }
