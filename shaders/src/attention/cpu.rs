@@ -63,17 +63,18 @@ pub(super) fn decode_attention(
         let (sequence, head) = (index / layout.heads, index % layout.heads);
         let query = &queries[sequence * layout.query_stride + head * width..][..width];
         let (slot, length) = (cursors[sequence].sequence as usize, cursors[sequence].index as usize + 1);
-        let rows = (length.saturating_sub(cache_rows.window)..length).map(|key| cache_rows.row(slot, key));
+        let keys = length.saturating_sub(cache_rows.window)..length;
+        let rows: Vec<usize> = keys.map(|key| cache_rows.row(slot, key)).collect();
         let offset = |row: usize| row * layout.key_stride + head / layout.heads_per_key * width;
         let mut scores = vec![0.0; rows.len()];
         vectorized(
             #[inline(always)]
             || {
-                for (score, row) in scores.iter_mut().zip(rows.clone()) {
+                for (score, &row) in scores.iter_mut().zip(&rows) {
                     *score = dot(query, &cache[layout.key_start + offset(row)..]);
                 }
                 softmax(&mut scores, layout.scale);
-                for (weight, row) in scores.iter().zip(rows) {
+                for (weight, &row) in scores.iter().zip(&rows) {
                     for (sum, value) in output.iter_mut().zip(&cache[layout.value_start + offset(row)..][..width]) {
                         *sum += weight * value;
                     }

@@ -19,6 +19,8 @@ pub(super) async fn check_flash(suite: &mut Suite) {
         (Heads::new(6, 2, 64), 70, 5..142, Some(41)),
         (Heads::new(3, 1, 10), 150, 0..150, Some(3)),
         (Heads::new(2, 2, 7), 33, 2..5, None),
+        (Heads::new(1, 1, 80), 35, 0..35, None),
+        (Heads::new(2, 1, 128), 35, 0..40, Some(37)),
         (Heads::new(2, 1, 72), 9, 0..67, None),
         (Heads { scale: 0.1, ..Heads::new(2, 1, 260) }, 11, 1..38, Some(usize::MAX)),
     ];
