@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use crate::cases::{Case, recorded};
 use crate::checkpoint_copy::CheckpointCopy;
-use crate::command::{CPU, Expect, TINY_QWEN2_VL, ask};
+use crate::command::{CPU, Expect, TINY_QWEN2_VL, ask, ocellus};
 use crate::comparison::assert_agrees;
 use crate::families::TELLING_CASES;
 
@@ -125,5 +125,17 @@ fn added_tokens_and_their_flags_that_only_the_tokenizer_config_has() {
         let copy = case.move_to_copy();
         copy.edit_json("tokenizer.json", |file| change(file["added_tokens"].as_array_mut().unwrap()));
         assert_agrees(&case, &mut case.command(CPU));
+    }
+}
+
+#[test]
+fn a_llama_checkpoint_is_tokenised_as_its_class_would() {
+    for case in recorded::<Value>("tokenizer-classes") {
+        let (copy, settings) = (copy_of("mistral"), case["settings"].as_object().unwrap());
+        copy.configure("model_type", "llama");
+        copy.edit_json("tokenizer_config.json", |config| config.as_object_mut().unwrap().extend(settings.clone()));
+        let mut command = ocellus("run", copy.path(), CPU);
+        let answer: Value = command.args([case["prompt"].as_str().unwrap(), "--max-new-tokens", "1"]).json();
+        assert_eq!(answer["prompt_token_ids"], case["prompt_token_ids"], "{settings:?}");
     }
 }

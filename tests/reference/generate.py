@@ -25,6 +25,7 @@ import pictures
 import published_templates
 import renderings
 import rules
+import tokenizer_classes
 import videos
 from answers import MAX_PROMPTS, Reference, UnfitAnswerError
 from files import ANSWERS, MODELS, Json, relative, write_lines
@@ -91,6 +92,7 @@ def main() -> None:
     controls.write("controls.json", control_cases.TINY)
     conversations.write_all()
     families.write_all()
+    tokenizer_classes.write_all()
     if arguments.published:
         published_templates.write_all(arguments.published)
     if not arguments.skip_real:

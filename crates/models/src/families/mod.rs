@@ -16,7 +16,6 @@ use crate::{ModelError, Network, Progress};
 const FAMILIES: &[Family] = &[
     Family::new("idefics3", |parts| Box::pin(idefics3::load(parts))).by_tokenizer_class(),
     Family::new("llama", |parts| Box::pin(text::load(parts, text::llama()))).by_tokenizer_class(),
-    Family::new("ministral3", |parts| Box::pin(text::load(parts, text::ministral3()))),
     Family::new("mistral", |parts| Box::pin(text::load(parts, text::mistral()))),
     Family::new("mistral3", |parts| Box::pin(mistral3::load(parts))),
     Family::new("phi3", |parts| Box::pin(text::load(parts, text::phi3()))).ending_turns_with(&["<|end|>"]),

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
-use std::{env, fs, panic, thread};
+use std::{env, fs, thread};
 
 use ocellus_media::Video;
 
@@ -64,7 +64,7 @@ fn no_child_outlives_a_call() {
         let video = open("clip.mp4".as_ref());
         video.for_each_frame(&[0], |_| {}).unwrap();
         assert_eq!(children(), "");
-        assert!(panic::catch_unwind(|| video.for_each_frame(&Vec::from_iter(0..200), |_| panic!())).is_err());
+        assert!(std::panic::catch_unwind(|| video.for_each_frame(&Vec::from_iter(0..200), |_| panic!())).is_err());
         assert_eq!(children(), "");
     }
 }
