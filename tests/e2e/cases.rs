@@ -70,6 +70,7 @@ struct Message {
 enum Part {
     Text { text: String },
     Image { path: String },
+    Audio { path: String },
     Video { path: Option<String> },
 }
 
@@ -79,6 +80,7 @@ impl Request {
             ("system", Part::Text { text }) => self.system = Some(text),
             ("user", Part::Text { text }) => self.prompt += &text,
             ("user", Part::Image { path }) => self.media.push(Medium::image(path)),
+            ("user", Part::Audio { path }) => self.media.push(Medium { flag: "--audio", path }),
             ("user", Part::Video { path: Some(path) }) => self.media.push(Medium { flag: "--video", path }),
             _ => self.needs_api = true,
         }
@@ -136,7 +138,7 @@ pub fn recorded<T: DeserializeOwned>(set: &str) -> Vec<T> {
 }
 
 impl Case {
-    /// Every case that the command can express, of `tiny`, `real`, `controls`, `controls-real` or `families`.
+    /// Every case of a file of answers that the command can express.
     pub fn all(set: &str) -> Vec<Case> {
         let mut cases: Vec<Case> = recorded(set);
         cases.retain(|case| !case.request.needs_api);

@@ -2,6 +2,7 @@
 
 import math
 import tempfile
+import wave
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,17 @@ import videos
 import weights
 from answers import NOISE, Reference
 from files import ROOT, Json, read_json, write_json
-from messages import flattened, image_paths, parts_of
+from messages import flattened, image_paths, parts_of, sound_paths
 
 # Put inside a typed control token, it keeps the tokenizer from matching it. The normalizer then takes it out.
 GUARD = "\ue000"
 DEFAULT_FPS = 2
+
+
+def samples(path: str) -> np.typing.NDArray[np.float32]:
+    """A mono 16-bit WAV file, scaled to lie between -1 and 1."""
+    with wave.open(str(ROOT / path)) as file:
+        return np.frombuffer(file.readframes(file.getnframes()), "<i2").astype(np.float32) / 32768
 
 
 class FamilyReference(Reference):
@@ -49,9 +56,13 @@ class FamilyReference(Reference):
         return {key: value for key, value in encoded.items() if key not in ("attention_mask", "token_type_ids")}
 
     def media(self, messages: list[Json], options: Json) -> Json:
-        """The processor's keywords for the images and videos."""
-        images = [Image.open(ROOT / path) for path in image_paths(messages)]
-        return {"images": images, "images_kwargs": self.image_settings(images, options)} if images else {}
+        """The processor's keywords for the images, sounds and videos."""
+        media: Json = {}
+        if images := [Image.open(ROOT / path) for path in image_paths(messages)]:
+            media |= {"images": images, "images_kwargs": self.image_settings(images, options)}
+        if paths := sound_paths(messages):
+            media["audio"] = list(map(samples, paths))
+        return media
 
     def logprobs(self, inputs: Json, token_ids: list[int]) -> torch.Tensor:
         """A token at a time, since positions and rope factors depend on what `generate` keeps between steps."""

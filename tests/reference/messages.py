@@ -1,4 +1,4 @@
-"""Messages as the fixtures hold them: a role, and ordered parts of text, pictures and videos."""
+"""Messages as the fixtures hold them: a role, and ordered parts of text, pictures, sounds and videos."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,10 @@ from files import Json
 
 def picture(path: str) -> Json:
     return {"type": "image", "path": path}
+
+
+def sound(path: str) -> Json:
+    return {"type": "audio", "path": path}
 
 
 def video(path: str) -> Json:
@@ -34,6 +38,10 @@ def parts_of(messages: list[Json], kind: str) -> list[Json]:
 
 def image_paths(messages: list[Json]) -> list[str]:
     return [part["path"] for part in parts_of(messages, "image")]
+
+
+def sound_paths(messages: list[Json]) -> list[str]:
+    return [part["path"] for part in parts_of(messages, "audio")]
 
 
 def flattened(message: Json) -> Json:

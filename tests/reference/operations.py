@@ -26,8 +26,8 @@ SAMPLING = [
 ]
 
 
-def tower_case(model: str, image: str, rows: torch.Tensor) -> Json:
-    return {"model": model, "image": image, "features": [[round(value, 6) for value in row] for row in rows.tolist()]}
+def tower_case(model: str, path: str, rows: torch.Tensor, kind: str = "image") -> Json:
+    return {"model": model, kind: path, "features": [[round(value, 6) for value in row] for row in rows.tolist()]}
 
 
 def write_tower(model: str, image: str) -> None:

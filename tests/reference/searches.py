@@ -10,7 +10,8 @@ from choices import allow_only
 from files import Json
 from penalties import openai_penalties
 
-MEDIA_OPTIONS = {"max_image_tokens", "image_splitting", "min_pixels", "max_pixels", "fps", "num_frames"}
+IMAGE_OPTIONS = {"max_image_tokens", "max_soft_tokens", "image_splitting", "min_pixels", "max_pixels"}
+PROMPT_OPTIONS = IMAGE_OPTIONS | {"fps", "num_frames", "enable_thinking"}
 # The answer with these must be the answer without them.
 LOOKUP_OPTIONS = {"prompt_lookup_num_tokens", "max_matching_ngram_size"}
 TRANSLATED = {"stop_words", "drop_stop_word", "bad_words", "choices"}
@@ -44,7 +45,7 @@ class Search:
 
     def settings(self) -> Json:
         """The options as keywords of `generate`."""
-        ours = MEDIA_OPTIONS | LOOKUP_OPTIONS | TRANSLATED
+        ours = PROMPT_OPTIONS | LOOKUP_OPTIONS | TRANSLATED
         settings = {"do_sample": False} | {name: value for name, value in self.options.items() if name not in ours}
         if words := self.options.get("stop_words"):
             settings |= {"stop_strings": words, "tokenizer": self.tokenizer}
