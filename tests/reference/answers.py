@@ -45,7 +45,7 @@ class Reference:
         self.is_random = (ROOT / name).is_dir()
         source = ROOT / name if self.is_random else name
         self.model = self.load(source)
-        self.switches_rope = self.model.config.get_text_config().rope_parameters["rope_type"] == "longrope"
+        self.switches_rope = self.model.config.get_text_config().rope_parameters.get("rope_type") == "longrope"
         # For a text model this is the tokenizer itself.
         self.processor: Any = AutoProcessor.from_pretrained(source)  # type: ignore[no-untyped-call, unused-ignore]
         self.tokenizer = getattr(self.processor, "tokenizer", self.processor)

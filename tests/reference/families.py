@@ -80,15 +80,16 @@ def sees(reference: FamilyReference) -> bool:
     return hasattr(reference.model.config, "vision_config")
 
 
-def tower(reference: FamilyReference) -> Json:
-    """The embeddings that the decoder is given at the image tokens."""
-    inputs = reference.prepare(question("", [PORTRAIT]), {})
+def tower(reference: FamilyReference, part: Json | None = None) -> Json:
+    """The embeddings that the decoder is given at the tokens of a picture or a sound, by default the portrait."""
+    part = part or picture(PORTRAIT)
+    inputs = reference.prepare(question("", [part]), {})
     given: Json = {}
     decoder = reference.model.get_decoder()
     with decoder.register_forward_pre_hook(lambda _, __, keywords: given.update(keywords), with_kwargs=True):
         reference.model(**inputs)
-    is_image = inputs["input_ids"] == reference.model.config.image_token_id
-    return tower_case(reference.name, PORTRAIT, given["inputs_embeds"][is_image])
+    is_medium = inputs["input_ids"] == getattr(reference.model.config, f"{part['type']}_token_id")
+    return tower_case(reference.name, part["path"], given["inputs_embeds"][is_medium], part["type"])
 
 
 def resaved(reference: FamilyReference) -> Json:

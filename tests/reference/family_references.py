@@ -2,7 +2,6 @@
 
 import math
 import tempfile
-import wave
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from tokenizers import normalizers
 from transformers.models.pixtral.image_processing_pixtral import get_resize_output_image_size
 
 import fp8
+import sounds
 import videos
 import weights
 from answers import NOISE, Reference
@@ -23,12 +23,6 @@ from messages import flattened, image_paths, parts_of, sound_paths
 # Put inside a typed control token, it keeps the tokenizer from matching it. The normalizer then takes it out.
 GUARD = "\ue000"
 DEFAULT_FPS = 2
-
-
-def samples(path: str) -> np.typing.NDArray[np.float32]:
-    """A mono 16-bit WAV file, scaled to lie between -1 and 1."""
-    with wave.open(str(ROOT / path)) as file:
-        return np.frombuffer(file.readframes(file.getnframes()), "<i2").astype(np.float32) / 32768
 
 
 class FamilyReference(Reference):
@@ -49,8 +43,13 @@ class FamilyReference(Reference):
             text = text.replace(token, token[0] + GUARD + token[1:])
         return part | {"text": text}
 
+    def prompt_text(self, messages: list[Json], options: Json) -> str:
+        """The rendered template, for a family to pass options to."""
+        return self.render(messages)
+
     def prepare(self, messages: list[Json], options: Json) -> Json:
-        text = self.render([each | {"content": list(map(self.guarded, each["content"]))} for each in messages])
+        guarded = [each | {"content": list(map(self.guarded, each["content"]))} for each in messages]
+        text = self.prompt_text(guarded, options)
         media = self.media(messages, options)
         encoded = self.processor(text=[text], add_special_tokens=False, return_tensors="pt", **media)
         return {key: value for key, value in encoded.items() if key not in ("attention_mask", "token_type_ids")}
@@ -61,7 +60,7 @@ class FamilyReference(Reference):
         if images := [Image.open(ROOT / path) for path in image_paths(messages)]:
             media |= {"images": images, "images_kwargs": self.image_settings(images, options)}
         if paths := sound_paths(messages):
-            media["audio"] = list(map(samples, paths))
+            media["audio"] = list(map(sounds.load, paths))
         return media
 
     def logprobs(self, inputs: Json, token_ids: list[int]) -> torch.Tensor:

@@ -1,4 +1,4 @@
-"""Write tests/fixtures: tiny checkpoints, pictures, and the answers of transformers in float32.
+"""Write tests/fixtures: tiny checkpoints, media, and the answers of transformers in float32.
 
 pip install -r tests/reference/requirements.txt
 python tests/reference/generate.py [--skip-real] [--published FOLDER]
@@ -20,11 +20,15 @@ import control_cases
 import controls
 import conversations
 import families
+import gemma_answers
+import mel
 import operations
+import phi_multimodal
 import pictures
 import published_templates
 import renderings
 import rules
+import sounds
 import tokenizer_classes
 import videos
 from answers import MAX_PROMPTS, Reference, UnfitAnswerError
@@ -84,6 +88,8 @@ def main() -> None:
     ANSWERS.mkdir(parents=True, exist_ok=True)
     pictures.write_all()
     videos.write_all()
+    sounds.write_all()
+    mel.write_all()
     renderings.write_all()
     operations.write_sampling()
     operations.write_position_buckets()
@@ -92,6 +98,8 @@ def main() -> None:
     controls.write("controls.json", control_cases.TINY)
     conversations.write_all()
     families.write_all()
+    gemma_answers.write_all()
+    phi_multimodal.write_all()
     tokenizer_classes.write_all()
     if arguments.published:
         published_templates.write_all(arguments.published)
