@@ -1,6 +1,6 @@
-//! Why a picture or a video was refused.
+//! Why a picture, a video or a sound was refused.
 
-/// A picture or a video that cannot be used. Each message is one line that ends with the remedy.
+/// A picture, a video or a sound that cannot be used. Each message is one line that ends with the remedy.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum MediaError {
@@ -174,5 +174,88 @@ pub enum MediaError {
         height: usize,
         /// The limit.
         max_megapixels: usize,
+    },
+
+    /// The path does not lead to a file or a pipe that can be read.
+    #[error("cannot read the audio ({cause}); give the path of a readable file")]
+    AudioUnreadable {
+        /// What the system reported.
+        cause: String,
+    },
+
+    /// The bytes begin like no sound file that is known here.
+    #[error("not a recognised audio file; use a WAV, FLAC, MP3, Ogg Vorbis or M4A file, or convert it to one")]
+    UnknownAudioFormat,
+
+    /// Only ffmpeg decodes this kind of sound, and ffmpeg reads only files.
+    #[error("there is no built-in decoder for {format} audio; convert it to WAV, FLAC, MP3 or Ogg Vorbis")]
+    UnsupportedAudio {
+        /// The codec's usual name, or failing that the container's.
+        format: &'static str,
+    },
+
+    /// Only ffmpeg decodes this kind of sound, and it is not installed.
+    #[error(
+        "reading {format} audio needs ffmpeg, which is not on PATH; convert the file to WAV, FLAC or MP3, or install \
+        ffmpeg with `apt install ffmpeg`, `brew install ffmpeg` or `winget install ffmpeg`"
+    )]
+    AudioNeedsFfmpeg {
+        /// The codec's usual name, or failing that the container's.
+        format: &'static str,
+    },
+
+    /// The file holds only pictures or subtitles.
+    #[error("the file has no sound track; give one with sound")]
+    NoAudioStream,
+
+    /// The sound file is empty, cut short or corrupt.
+    #[error("the audio is truncated or damaged ({cause}); copy or export it again")]
+    AudioDamaged {
+        /// What was found.
+        cause: String,
+    },
+
+    /// A sound has no length.
+    #[error("the audio has no samples; give a recording that is not empty")]
+    NoSamples,
+
+    /// A sample is infinite or not a number, or so large that resampling makes it so.
+    #[error("the audio has samples that are infinite, not a number or far too large; give samples between -1 and 1")]
+    NonFiniteSamples,
+
+    /// The sample rate is none that sound is recorded at.
+    #[error("the sample rate is {rate} Hz; give audio at {min} to {max} Hz")]
+    BadSampleRate {
+        /// The given rate.
+        rate: u32,
+        /// The lowest rate allowed.
+        min: u32,
+        /// The highest rate allowed.
+        max: u32,
+    },
+
+    /// The samples do not divide among the channels.
+    #[error("{length} samples do not divide into {channels} channels; give one or more channels of equal length")]
+    RaggedChannels {
+        /// How many samples were given.
+        length: usize,
+        /// The given number of channels.
+        channels: usize,
+    },
+
+    /// The sound is longer than the limit, or than memory holds.
+    #[error("the audio is longer than the {minutes} minutes that can be held in memory; split it into shorter files")]
+    AudioTooLong {
+        /// How much was decoded.
+        minutes: usize,
+    },
+
+    /// A setting of the log-mel front end is out of range.
+    #[error("the audio feature setting `{name}` is out of range; it must be {allowed}")]
+    BadMelSetting {
+        /// The field of [`MelSettings`](crate::MelSettings).
+        name: &'static str,
+        /// The values that it may take.
+        allowed: &'static str,
     },
 }

@@ -1,7 +1,7 @@
-//! Turns a picture or a video into the numbers a vision tower reads.
+//! Turns a picture, a video or a sound into the numbers that a vision or audio tower reads.
 //!
 //! This crate knows no model and no GPU. A family decides the sizes, the filter and the statistics; the operations
-//! here give the same pixels as the Python libraries that the family was trained with.
+//! here give the same numbers as the Python libraries that the family was trained with.
 //!
 //! ```
 //! use ocellus_media::{Filter, Image, Normalization};
@@ -13,10 +13,15 @@
 //! # Ok::<(), ocellus_media::MediaError>(())
 //! ```
 
+mod audio;
+mod bicubic;
 mod decode;
 mod error;
+#[cfg(not(target_family = "wasm"))]
+mod ffmpeg;
 mod filter;
 mod flatten;
+mod framing;
 mod patches;
 mod pixels;
 mod resize;
@@ -24,6 +29,7 @@ mod sniff;
 mod truncation;
 mod video;
 
+pub use audio::{Audio, AudioWindow, MelRecipe, MelSettings};
 pub use error::MediaError;
 pub use filter::Filter;
 pub use patches::Normalization;

@@ -15,7 +15,7 @@ pub struct Normalization {
 
 impl Normalization {
     /// The result for every byte of one channel.
-    fn table(&self, channel: usize) -> [f32; 256] {
+    pub(crate) fn table(&self, channel: usize) -> [f32; 256] {
         std::array::from_fn(|byte| (byte as f32 * self.rescale - self.mean[channel]) / self.std[channel])
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::MediaError;
+use crate::{MediaError, resize};
 
 /// Red, green and blue.
 pub(crate) const CHANNELS: usize = 3;
@@ -55,6 +55,29 @@ impl Image {
             pixels.extend_from_slice(&row[left * CHANNELS..][..width * CHANNELS]);
         }
         Image { width, height, pixels }
+    }
+
+    /// Places the picture on a canvas of `width` by `height` and of the colour `fill`, with its corner at `left` and
+    /// `top`. What passes an edge is cut there. A side of zero counts as one.
+    #[must_use]
+    pub fn padded(&self, left: usize, top: usize, width: usize, height: usize, fill: [u8; 3]) -> Image {
+        let (width, height) = (width.max(1), height.max(1));
+        let mut pixels = fill.repeat(width * height);
+        let lines = pixels.chunks_exact_mut(width * CHANNELS).skip(top);
+        for (line, row) in lines.zip(self.pixels.chunks_exact(self.row_bytes())) {
+            let line = &mut line[left.min(width) * CHANNELS..];
+            let length = line.len().min(row.len());
+            line[..length].copy_from_slice(&row[..length]);
+        }
+        Image { width, height, pixels }
+    }
+
+    /// Turns rows into columns, which mirrors the picture in the diagonal through its top left corner.
+    #[must_use]
+    pub fn transposed(&self) -> Image {
+        let mut pixels = vec![0; self.pixels.len()];
+        resize::transpose(&self.pixels, self.width, &mut pixels);
+        Image { width: self.height, height: self.width, pixels }
     }
 
     pub(crate) fn row_bytes(&self) -> usize {

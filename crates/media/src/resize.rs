@@ -48,7 +48,7 @@ impl Image {
 }
 
 /// Writes the columns of `source`, which is `width` pixels wide, as the rows of `target`.
-fn transpose(source: &[u8], width: usize, target: &mut [u8]) {
+pub(crate) fn transpose(source: &[u8], width: usize, target: &mut [u8]) {
     let (source, target) = (source.as_chunks::<CHANNELS>().0, target.as_chunks_mut::<CHANNELS>().0);
     for (column, line) in target.chunks_exact_mut(source.len() / width).enumerate() {
         for (pixel, row) in line.iter_mut().zip(source.chunks_exact(width)) {

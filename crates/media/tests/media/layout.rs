@@ -54,3 +54,19 @@ fn a_side_that_does_not_fit_gives_no_patches() {
         assert_eq!(numbered(5, 4).patches(side, &IDENTITY), [0.0; 0]);
     }
 }
+
+#[test]
+fn padding_places_the_picture_and_cuts_what_passes_the_canvas() {
+    let reds = |image: Image| Vec::from_iter(image.pixels().iter().copied().step_by(3));
+    assert_eq!(numbered(1, 1).padded(1, 0, 2, 1, [7, 8, 9]).pixels(), [7, 8, 9, 0, 100, 200]);
+    assert_eq!(reds(numbered(2, 2).padded(1, 1, 4, 4, [7; 3])), [7, 7, 7, 7, 7, 0, 1, 7, 7, 10, 11, 7, 7, 7, 7, 7]);
+    assert_eq!(reds(numbered(3, 3).padded(1, 0, 3, 2, [7; 3])), [7, 0, 1, 7, 10, 11]);
+    assert_eq!(reds(numbered(3, 3).padded(usize::MAX, 0, 0, 0, [7; 3])), [7]);
+}
+
+#[test]
+fn transposing_turns_rows_into_columns() {
+    let image = numbered(3, 2).transposed();
+    assert_eq!((image.width(), image.height()), (2, 3));
+    assert_eq!(image.pixels(), [0, 100, 200, 10, 110, 210, 1, 101, 201, 11, 111, 211, 2, 102, 202, 12, 112, 212]);
+}

@@ -1,6 +1,8 @@
-//! Tests of the public API. The expected pixels were recorded by `tests/reference` from Pillow and torchvision.
+//! Tests of the public API. `tests/reference` recorded the expected values from Pillow, torchvision and transformers.
 
+mod audio;
 mod decode;
+mod folder;
 mod layout;
 mod resize;
 mod user_files;

@@ -1,11 +1,11 @@
-//! A collection of pictures in the forms that users bring. It lives outside the repository, so these tests run only
-//! when `OCELLUS_SHARED` names the folder that holds its `media`.
+//! Pictures and sounds in the forms that users bring. They live outside the repository, so these tests run only
+//! when `OCELLUS_SHARED` names the folder that holds their `media`.
 
 use std::path::{Path, PathBuf};
 
 use ocellus_media::Filter;
 
-use crate::{fingerprint, mean_difference, open};
+use crate::{audio, fingerprint, mean_difference, open};
 
 fn collection() -> Option<PathBuf> {
     std::env::var_os("OCELLUS_SHARED").map(|shared| Path::new(&shared).join("media"))
@@ -46,5 +46,27 @@ fn odd_shapes_decode_and_fill_a_tile() {
         let image = open(&file);
         assert!(file.ends_with(format!("{}x{}.png", image.width(), image.height())), "{image:?}");
         assert_eq!(image.resize(64, 64, Filter::Lanczos).pixels().len(), 64 * 64 * 3);
+    }
+}
+
+#[test]
+fn lossless_forms_give_the_same_samples() {
+    let Some(media) = collection() else { return };
+    let original = audio::decode(&media.join("sound.wav"));
+    for file in files_in(&media.join("same-as/sound.wav")) {
+        assert_eq!(audio::decode(&file), original, "{}", file.display());
+    }
+}
+
+#[test]
+fn lossy_and_resampled_sounds_line_up_with_the_original() {
+    let Some(media) = collection() else { return };
+    let original = audio::decode(&media.join("sound.wav"));
+    for file in files_in(&media.join("close-to/sound.wav")) {
+        let sound = audio::open(&file);
+        assert_eq!(sound.samples().len(), original.samples().len(), "{}", file.display());
+        let error = audio::relative_error(sound.samples(), original.samples());
+        let limit = if file.extension().is_some_and(|extension| extension == "wav") { 0.002 } else { 0.1 };
+        assert!(error < limit, "{} is off by {error}", file.display());
     }
 }

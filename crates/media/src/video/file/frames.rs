@@ -5,10 +5,10 @@ use std::io::Read;
 
 use image::{DynamicImage, RgbImage, RgbaImage};
 
-use super::VideoFile;
 use super::probe::STREAM;
-use super::program::Program;
 use super::selection::Selection;
+use super::{VideoFile, damaged};
+use crate::ffmpeg::Program;
 use crate::pixels::CHANNELS;
 use crate::{Image, MediaError, flatten};
 
@@ -26,7 +26,7 @@ impl VideoFile {
         let mut wanted = indices.iter().peekable();
         for index in selection.frames() {
             let Some(mut picture) = self.read_frame(&mut ffmpeg) else {
-                return Err(ffmpeg.finish().into_error(&format!("it ends before frame {index}")));
+                return Err(ffmpeg.finish().into_error(&format!("it ends before frame {index}"), damaged));
             };
             if wanted.peek() == Some(&&index) {
                 picture.apply_orientation(self.stream.orientation);

@@ -3,7 +3,6 @@
 mod container;
 mod frames;
 mod probe;
-mod program;
 mod selection;
 mod truncation;
 
@@ -16,8 +15,7 @@ use image::metadata::Orientation;
 
 use self::container::Container;
 use self::probe::Stream;
-use crate::MediaError;
-use crate::decode::MAX_MEGAPIXELS;
+use crate::{MediaError, ffmpeg};
 
 /// Enough of a file to tell its format.
 const HEAD_BYTES: u64 = 4096;
@@ -71,14 +69,11 @@ impl Input {
         Ok(Input { path: path::absolute(path).map_err(unreadable)?, container })
     }
 
-    /// The arguments that make ffmpeg or ffprobe read this file and nothing else. With the demuxer and the protocol
-    /// both named, neither the file's name nor its content can choose a playlist, a pattern or an address.
     fn arguments(&self) -> Vec<OsString> {
-        let demuxer = self.container.demuxer();
-        let max_pixels = (MAX_MEGAPIXELS * 1_000_000).to_string();
-        let mut url = OsString::from("file:");
-        url.push(&self.path);
-        let options = ["-protocol_whitelist", "file", "-format_whitelist", demuxer, "-f", demuxer];
-        options.into_iter().chain(["-max_pixels", &max_pixels, "-i"]).map(OsString::from).chain([url]).collect()
+        ffmpeg::input_arguments(&self.path, self.container.demuxer())
     }
+}
+
+fn damaged(cause: String) -> MediaError {
+    MediaError::VideoDamaged { cause }
 }

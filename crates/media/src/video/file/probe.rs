@@ -6,9 +6,10 @@ use std::io::{BufRead, BufReader};
 
 use image::metadata::Orientation;
 
-use super::program::Program;
-use super::{Input, MAX_MEGAPIXELS};
+use super::{Input, damaged};
 use crate::MediaError;
+use crate::decode::MAX_MEGAPIXELS;
+use crate::ffmpeg::Program;
 
 /// The first video stream that is not cover art.
 pub(super) const STREAM: &str = "V:0";
@@ -57,7 +58,7 @@ impl Stream {
                 let name = if report.field("codec_name") == "unknown" { "codec_tag_string" } else { "codec_name" };
                 return Err(MediaError::UnsupportedCodec { codec: report.field(name).into() });
             }
-            return Err(outcome.into_error("no frame can be decoded"));
+            return Err(outcome.into_error("no frame can be decoded", damaged));
         }
         let matrix = report.fields.get("displaymatrix").or(report.frame_matrix.as_ref());
         let format = report.field("pix_fmt");

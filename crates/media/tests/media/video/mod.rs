@@ -7,12 +7,11 @@ mod programs;
 mod refusals;
 mod timing;
 
-use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
-use std::process::{self, Command};
-use std::{env, fs, thread};
+use std::path::Path;
 
 use ocellus_media::{Image, Video};
+
+use crate::folder::Folder;
 
 /// The start of an ffmpeg command whose frames show their own numbers, as `number_of` reads them.
 fn numbered(count: usize) -> String {
@@ -44,37 +43,4 @@ fn frame(video: &Video, index: usize) -> Image {
 
 fn open(path: &Path) -> Video {
     Video::open(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
-}
-
-/// A temporary folder for one test.
-struct Folder(PathBuf);
-
-impl Folder {
-    fn new() -> Folder {
-        let name = format!("ocellus-video-{}-{}", process::id(), thread::current().name().unwrap_or_default());
-        let path = env::temp_dir().join(name.replace(':', "-"));
-        fs::create_dir_all(&path).unwrap();
-        Folder(path)
-    }
-
-    /// Runs ffmpeg in the folder, with arguments that are split at spaces, to make the file `name`.
-    fn make(&self, name: &str, arguments: &str) -> PathBuf {
-        let mut ffmpeg = Command::new("ffmpeg");
-        ffmpeg.args(["-v", "error", "-y"]).args(arguments.split_whitespace()).arg(name).current_dir(&self.0);
-        let output = ffmpeg.output().expect("install ffmpeg, or run the tests with `cargo xtask test`");
-        assert!(output.status.success(), "{name}: {}", String::from_utf8_lossy(&output.stderr));
-        self.0.join(name)
-    }
-
-    fn write(&self, name: impl AsRef<OsStr>, bytes: impl AsRef<[u8]>) -> PathBuf {
-        let path = self.0.join(name.as_ref());
-        fs::write(&path, bytes).unwrap();
-        path
-    }
-}
-
-impl Drop for Folder {
-    fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.0);
-    }
 }

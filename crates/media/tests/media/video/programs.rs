@@ -1,28 +1,20 @@
 //! How ffmpeg is run. Each test runs again in a process of its own, which has its own `PATH` and children.
 
+use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
-use std::{env, fs, thread};
 
 use ocellus_media::Video;
 
 use super::{Folder, numbered, open};
+use crate::folder;
 
-const INNER: &str = "OCELLUS_TEST_INNER";
-
-/// Makes `clip.mp4`, calls `prepare`, and runs the current test again in that folder. Only there is the answer true.
+/// As [`folder::is_inner`], in a folder that holds `clip.mp4`.
 fn is_inner(prepare: impl FnOnce(&Folder, &mut Command)) -> bool {
-    if env::var_os(INNER).is_some() {
-        return true;
-    }
-    let folder = Folder::new();
-    folder.make("clip.mp4", &numbered(200));
-    let mut test = Command::new(env::current_exe().unwrap());
-    test.args(["--exact", thread::current().name().unwrap()]).env(INNER, "1").current_dir(&folder.0);
-    prepare(&folder, &mut test);
-    let report = String::from_utf8(test.output().unwrap().stdout).unwrap();
-    assert!(report.contains("ok. 1 passed"), "{report}");
-    false
+    folder::is_inner(|folder, test| {
+        folder.make("clip.mp4", &numbered(200));
+        prepare(folder, test);
+    })
 }
 
 #[test]

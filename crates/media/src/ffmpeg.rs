@@ -2,28 +2,40 @@
 
 use std::ffi::OsString;
 use std::io::{self, Read};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::thread::{self, JoinHandle};
 
 use crate::MediaError;
+use crate::decode::MAX_MEGAPIXELS;
 
 /// How much of a program's error output is kept. The first lines name the cause.
 const KEPT_BYTES: u64 = 16 << 10;
 
+/// The arguments that make ffmpeg or ffprobe read this file and nothing else. With the demuxer and the protocol both
+/// named, neither the file's name nor its content can choose a playlist, a pattern or an address.
+pub(crate) fn input_arguments(path: &Path, demuxer: &str) -> Vec<OsString> {
+    let max_pixels = (MAX_MEGAPIXELS * 1_000_000).to_string();
+    let mut url = OsString::from("file:");
+    url.push(path);
+    let options = ["-protocol_whitelist", "file", "-format_whitelist", demuxer, "-f", demuxer];
+    options.into_iter().chain(["-max_pixels", &max_pixels, "-i"]).map(OsString::from).chain([url]).collect()
+}
+
 /// A running program, read like its standard output. Dropping it ends the program.
-pub(super) struct Program {
+pub(crate) struct Program {
     child: Child,
     complaints: Option<JoinHandle<String>>,
 }
 
 /// How a program ended.
-pub(super) struct Outcome {
-    pub(super) succeeded: bool,
-    pub(super) complaints: String,
+pub(crate) struct Outcome {
+    pub(crate) succeeded: bool,
+    pub(crate) complaints: String,
 }
 
 impl Program {
-    pub(super) fn start(name: &'static str, arguments: Vec<OsString>) -> Result<Program, MediaError> {
+    pub(crate) fn start(name: &'static str, arguments: Vec<OsString>) -> Result<Program, MediaError> {
         let explain = |error: io::Error| match error.kind() {
             io::ErrorKind::NotFound => MediaError::FfmpegMissing { program: name },
             _ => MediaError::FfmpegUnusable { cause: format!("{name} does not start: {error}") },
@@ -39,7 +51,7 @@ impl Program {
     }
 
     /// Waits for a program whose output has ended.
-    pub(super) fn finish(mut self) -> Outcome {
+    pub(crate) fn finish(mut self) -> Outcome {
         self.child.stdout = None;
         let succeeded = self.child.wait().is_ok_and(|status| status.success());
         let complaints = self.complaints.take().and_then(|thread| thread.join().ok()).unwrap_or_default();
@@ -70,7 +82,7 @@ fn drain(mut stderr: impl Read) -> String {
 
 impl Outcome {
     /// The error for a run that gave too little. `otherwise` is the cause if the program named none.
-    pub(super) fn into_error(self, otherwise: &str) -> MediaError {
+    pub(crate) fn into_error(self, otherwise: &str, damaged: impl FnOnce(String) -> MediaError) -> MediaError {
         let line = self.complaints.lines().find(|line| !line.trim().is_empty()).unwrap_or(otherwise);
         // A line may start with the part of ffmpeg that speaks, as in `[mov @ 0x55d0] `.
         let line = if line.starts_with('[') { line.split_once("] ").map_or(line, |(_, rest)| rest) } else { line };
@@ -78,7 +90,7 @@ impl Outcome {
         if ["Unrecognized option", "error while loading shared libraries"].iter().any(|mark| cause.contains(mark)) {
             MediaError::FfmpegUnusable { cause }
         } else {
-            MediaError::VideoDamaged { cause }
+            damaged(cause)
         }
     }
 }
