@@ -23,7 +23,7 @@ class GreedyCases(Cases):
     def lookup(self, name: str, tokens: int, **fields: object) -> None:
         # The penalty makes a random model repeat itself enough to have drafts.
         given = length(tokens, prompt_lookup_num_tokens=5, repetition_penalty=0.85)
-        self.add(name, given=given, shows=has_right_and_wrong_drafts, **fields)
+        self.add(name, None, given, shows=has_right_and_wrong_drafts, **fields)
 
 
 def text(cases: GreedyCases) -> None:
@@ -87,4 +87,5 @@ def dense(cases: GreedyCases) -> None:
     cases.add("across-window", given=length(60), crosses=WINDOW)
     cases.add("beams", BEAMS, length(24, num_return_sequences=2), crosses=WINDOW)
     cases.add("two-images", given=length(12, max_image_tokens=1000), media=(CAT, PORTRAIT))
+    cases.add("large-budget", {"max_soft_tokens": 560}, media=(HALVES,))
     cases.add("video-default-frames", media=(video(MOV),))

@@ -15,6 +15,7 @@ WINDOW = 40
 # Eight seconds.
 AUDIO_TOKENS = 200
 
+STOPS = ["<eos>", "<turn|>", "<|tool_response>"]
 BFLOAT16: Json = {"dtype": "bfloat16"}
 LAYER_TYPES = {"s": "sliding_attention", "F": "full_attention"}
 
@@ -146,7 +147,7 @@ def processor_config(vision: Json) -> Json:
 def write_settings(folder: Path, text: Json, vision: Json, audio: Json | None) -> Tokenizer:
     """Everything but the weights. Only the generation config has the third stop token."""
     tokenizer = gemma_text.write(folder)
-    stops = [tokenizer.token_to_id(token) for token in ("<eos>", "<turn|>", "<|tool_response>")]
+    stops = list(map(tokenizer.token_to_id, STOPS))
     media = gemma_text.MEDIA | {"video_token": gemma_text.VIDEO}
     config = {
         "architectures": ["Gemma4ForConditionalGeneration"],
@@ -170,8 +171,9 @@ def write_settings(folder: Path, text: Json, vision: Json, audio: Json | None) -
 
 
 def save(folder: Path, tokenizer: Tokenizer, tensors: Tensors) -> None:
-    placeholders = [tokenizer.token_to_id(f"<|{kind}|>") for kind in ("image", "audio", "video")]
-    gemma_weights.discourage(tensors, vocabularies.byte_ids(tokenizer) + placeholders)
+    """Answers keep clear of lone bytes and placeholders, and stop only where a case makes them."""
+    unwanted = [*vocabularies.BYTE_TOKENS, *STOPS, "<|image|>", "<|audio|>", "<|video|>"]
+    gemma_weights.discourage(tensors, list(map(tokenizer.token_to_id, unwanted)))
     weights.save(folder, tensors)
 
 
@@ -256,7 +258,4 @@ def tiny_gemma4_dense(folder: Path, seed: Seed) -> None:
     )
     vision = vision_config(3, 8, hidden_size=24, intermediate_size=34, patch_size=2, default_output_length=70)
     tokenizer = write_settings(folder, text, vision | {"standardize": True, "use_clipped_linears": False}, None)
-    tensors = gemma_weights.random_tensors(folder, seed)
-    # Through so few layers, a token's own embedding would reach the tied head and make the model repeat it.
-    tensors[f"{gemma_weights.DECODER}layers.0.layer_scalar"] *= 0.25
-    save(folder, tokenizer, tensors)
+    save(folder, tokenizer, gemma_weights.random_tensors(folder, seed))

@@ -15,13 +15,18 @@ from weights import Seed, Tensors
 DECODER = "model.language_model."
 KEYS_AND_VALUES = re.compile(rf"{DECODER}layers\.\d+\.self_attn\.[kv]_")
 
-# The mean and the spread of tensors that are neither a matrix nor an ordinary norm, by the end of their name.
+# The mean and the spread of tensors that `weights.scaled` does not suit, by the end of their name.
 DISTRIBUTIONS = {
     # Activations have a spread of one or a little more, so each bound clips some of them.
     "_min": (-1.7, 0.2),
     "_max": (1.9, 0.2),
-    # Attention scores have no other scale.
-    "k_norm.weight": (0.55, 0.15),
+    # With larger branches or sharper attention, nine layers magnify rounding errors up to the tolerance.
+    "k_norm.weight": (0.4, 0.1),
+    "post_attention_layernorm.weight": (0.55, 0.15),
+    "post_feedforward_layernorm.weight": (0.55, 0.15),
+    "post_per_layer_input_norm.weight": (0.35, 0.1),
+    # A token's own embedding reaches the tied head. Mixed signs keep the model from repeating it.
+    f"{DECODER}norm.weight": (0.0, 1.0),
     "layer_scalar": (0.75, 0.1),
     "per_dim_scale": (0.0, 0.7),
     "position_embedding_table": (0.0, 0.4),
