@@ -229,7 +229,7 @@ def tiny_phi4mm(folder: Path, seed: Seed) -> None:
 
 def write_adapter(folder: Path, shapes: Shapes, seed: Seed, *, rank: int, alpha: int, prefix: str) -> None:
     folder.mkdir()
-    config = {
+    config: Json = {
         "peft_type": "LORA",
         "task_type": "CAUSAL_LM",
         "base_model_name_or_path": None,

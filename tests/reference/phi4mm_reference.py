@@ -71,7 +71,7 @@ class NativeBase(PhiMultimodal):
     def pixels(self, image: Any, options: Json) -> tuple[int, Json]:
         """How many tokens an image costs, and the model's keywords for it."""
         processor = self.image_processor
-        side = math.ceil(processor.size["height"] // processor.patch_size / 2)
+        side: int = math.ceil(processor.size["height"] // processor.patch_size / 2)
 
         def cost(limit: int) -> int:
             counted = processor.get_number_of_image_tokens(image.height, image.width, {"dynamic_hd": limit})
