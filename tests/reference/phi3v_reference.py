@@ -1,7 +1,6 @@
 """Phi-3-vision, for which transformers has no model, built from its Phi-3 and CLIP classes.
 
-The cropping, the order of the features and the prompt are written here after Microsoft's published code. That code
-resizes with Pillow. This resizes with torchvision, like the other families' references, which can differ by one level.
+The cropping, the order of the features and the prompt are written here after Microsoft's published code.
 """
 
 import itertools
@@ -59,7 +58,8 @@ def canvas(pixels: torch.Tensor, side: int, limit: int) -> torch.Tensor:
     columns = max(count for count in range(1, limit + 1) if count * math.ceil(count / ratio) <= limit)
     new_height = int(columns * side / ratio)
     spare = -new_height % side
-    resized = transforms.resize(pixels, [new_height, columns * side])
+    # Pillow resizes, and some of its pixels differ by one from those of torchvision.
+    resized = transforms.pil_to_tensor(transforms.resize(transforms.to_pil_image(pixels), [new_height, columns * side]))
     return functional.pad(resized, (0, 0, spare // 2, spare - spare // 2), value=WHITE)
 
 
