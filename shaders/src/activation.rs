@@ -20,6 +20,10 @@ pub enum Activation {
     GeluTanh,
     /// `x * sigmoid(1.702 * x)`.
     QuickGelu,
+    /// `max(x, 0)`.
+    Relu,
+    /// `1 / (1 + exp(-x))`.
+    Sigmoid,
 }
 
 impl Activation {
@@ -29,14 +33,16 @@ impl Activation {
             Self::Gelu => activation::gelu(x),
             Self::GeluTanh => activation::gelu_approximate(x),
             Self::QuickGelu => x.clone() * activation::sigmoid(x * 1.702),
+            Self::Relu => activation::relu(x),
+            Self::Sigmoid => activation::sigmoid(x),
         }
     }
 
-    /// All but the exact GELU are `x * sigmoid(a * x + b * x^3)`. Unlike `tanh`, that form overflows on no GPU.
+    /// Most are `x * sigmoid(a * x + b * x^3)`. Unlike `tanh`, that form overflows on no GPU.
     fn sigmoid_terms(self) -> Option<(f32, f32)> {
         match self {
             Self::Silu => Some((1.0, 0.0)),
-            Self::Gelu => None,
+            Self::Gelu | Self::Relu | Self::Sigmoid => None,
             Self::GeluTanh => Some((1.595_769_2, 1.595_769_2 * 0.044_715)),
             Self::QuickGelu => Some((1.702, 0.0)),
         }
@@ -44,6 +50,11 @@ impl Activation {
 
     #[inline(always)]
     pub(crate) fn apply_on_cpu(self, values: &mut [f32]) {
+        match self {
+            Self::Relu => return values.iter_mut().for_each(|x| *x = x.max(0.0)),
+            Self::Sigmoid => return values.iter_mut().for_each(|x| *x = 1.0 / (1.0 + cpu::exp(-*x))),
+            _ => {}
+        }
         if let Some((a, b)) = self.sigmoid_terms() {
             for x in values {
                 *x /= 1.0 + cpu::exp(-*x * (a + b * *x * *x));
@@ -65,6 +76,10 @@ impl Activation {
 pub(crate) fn activate(x: F4, #[comptime] activation: Activation) -> F4 {
     if comptime!(activation == Activation::Gelu) {
         x * (F4::new(0.5f32) + F4::new(0.5f32) * F4::erf(x * F4::new(FRAC_1_SQRT_2)))
+    } else if comptime!(activation == Activation::Relu) {
+        max(x, F4::new(0.0f32))
+    } else if comptime!(activation == Activation::Sigmoid) {
+        F4::new(1.0f32) / (F4::new(1.0f32) + F4::exp(min(-x, F4::new(80.0f32))))
     } else {
         let a = comptime!(activation.sigmoid_terms().unwrap_or_default().0);
         let b = comptime!(activation.sigmoid_terms().unwrap_or_default().1);

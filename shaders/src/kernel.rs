@@ -15,7 +15,11 @@ pub const FLAT_GROUP: usize = 128;
 
 /// A grid of [`FLAT_GROUP`]-sized workgroups with an invocation for each of `count` elements.
 pub fn flat_grid(count: usize) -> [usize; 3] {
-    let groups = count.div_ceil(FLAT_GROUP);
+    grid_of(count.div_ceil(FLAT_GROUP))
+}
+
+/// A grid of at least so many workgroups.
+pub fn grid_of(groups: usize) -> [usize; 3] {
     let rows = groups.div_ceil(65_535);
     [groups.div_ceil(rows), rows, 1]
 }

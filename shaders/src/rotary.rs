@@ -11,9 +11,10 @@ use crate::{CacheRows, Cursor, Device, Heads};
 /// How positions turn queries and keys.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rotary {
-    /// Each pair's frequency and position axis (0 to 2). Pair `i` is the columns `i` and `i + pairs.len()` of a head; any
-    /// later columns do not turn.
+    /// Each pair's frequency and position axis (0 to 2). Columns that are in no pair do not turn.
     pub pairs: Vec<(f32, usize)>,
+    /// How far apart a pair's columns are. A head is blocks of twice this width, which hold the pairs in order.
+    pub span: usize,
     /// Multiplies the cosines and sines.
     pub amplitude: f32,
     /// A rate and a period: whole queries are multiplied by `1 + rate * ln(1 + floor(position / period))`.
@@ -21,9 +22,10 @@ pub struct Rotary {
 }
 
 impl Rotary {
-    /// Turns these pairs, and scales nothing.
+    /// Turns these pairs in one block, and scales nothing.
     pub fn new(pairs: impl IntoIterator<Item = (f32, usize)>) -> Self {
-        Self { pairs: pairs.into_iter().collect(), amplitude: 1.0, query_growth: None }
+        let pairs: Vec<_> = pairs.into_iter().collect();
+        Self { span: pairs.len(), pairs, amplitude: 1.0, query_growth: None }
     }
 
     /// The values that a table has for each position.
@@ -40,12 +42,13 @@ pub struct RotaryTable {
     values: Tensor<2>,
     /// The position axis that turns each pair.
     axes: Tensor<1, Int>,
+    span: usize,
 }
 
 impl RotaryTable {
     /// Covers `positions` positions.
     pub fn new(device: &Device, rotary: &Rotary, positions: usize) -> Self {
-        let Rotary { pairs, amplitude, query_growth } = rotary;
+        let Rotary { pairs, span, amplitude, query_growth } = rotary;
         assert!(pairs.iter().all(|&(_, axis)| axis < 3));
         let mut values = Vec::with_capacity(positions * rotary.table_width());
         for position in 0..positions {
@@ -56,12 +59,13 @@ impl RotaryTable {
         Self {
             values: device.floats(values, [positions, rotary.table_width()]),
             axes: device.words(pairs.iter().map(|&(_, axis)| axis as u32).collect(), [pairs.len()]),
+            span: *span,
         }
     }
 }
 
 /// Takes rows of joined queries, keys and values, and turns the queries and keys. Writes each row's keys and values to
-/// its cursor's row of `cache`, and returns the queries.
+/// its cursor's row of `cache`, and returns the queries. Rows of queries alone leave the cache as it is.
 ///
 /// Every cursor's positions must lie in the table, and its row in the cache.
 pub fn rotate_and_cache(
@@ -74,9 +78,10 @@ pub fn rotate_and_cache(
     rows: CacheRows,
 ) -> Tensor<2> {
     let ([tokens, joined], [pairs]) = (qkv.dims(), table.axes.dims());
-    let (query_width, key_width) = (heads.query_width(), heads.key_width());
-    assert_eq!([joined, cache.dims()[1], cursors.dims()[0]], [query_width + 2 * key_width, 2 * key_width, tokens]);
-    assert!(2 * pairs <= heads.width);
+    assert_eq!([cache.dims()[1], cursors.dims()[0]], [2 * heads.key_width(), tokens]);
+    let heads = if joined == heads.query_width() { Heads { keys: 0, ..heads } } else { heads };
+    let (query_width, key_width, span) = (heads.query_width(), heads.key_width(), table.span);
+    assert!(joined == query_width + 2 * key_width && 2 * pairs.next_multiple_of(span) <= heads.width);
     if !device.is_gpu() {
         return definition(qkv.clone(), heads, table, cursors, cache, rows);
     }
@@ -100,6 +105,7 @@ pub fn rotate_and_cache(
             key_width,
             heads.width,
             pairs,
+            span,
         )
     });
     out
@@ -120,21 +126,29 @@ fn definition(
         |first| table.values.clone().narrow(1, first, pairs).gather(0, positions.clone()).unsqueeze_dim::<3>(1);
     let (cos, sin) = (look_up(0), look_up(pairs));
 
-    let by_head =
-        qkv.clone().narrow(1, 0, query_width + key_width).reshape([tokens, heads.queries + heads.keys, heads.width]);
-    let (a, b) = (by_head.clone().narrow(2, 0, pairs), by_head.clone().narrow(2, pairs, pairs));
-    let turned = Tensor::cat(vec![a.clone() * cos.clone() - b.clone() * sin.clone(), b * cos + a * sin], 2);
-    let turned = by_head
-        .slice_assign([0..tokens, 0..heads.queries + heads.keys, 0..2 * pairs], turned)
-        .reshape([tokens, query_width + key_width]);
+    let count = heads.queries + heads.keys;
+    let mut turned = qkv.clone().narrow(1, 0, query_width + key_width).reshape([tokens, count, heads.width]);
+    for first in (0..pairs).step_by(table.span) {
+        let (length, starts) = (table.span.min(pairs - first), [2 * first, 2 * first + table.span]);
+        let [cos, sin] = [&cos, &sin].map(|values| values.clone().narrow(2, first, length));
+        let [a, b] = starts.map(|start| turned.clone().narrow(2, start, length));
+        let halves = [a.clone() * cos.clone() - b.clone() * sin.clone(), b * cos + a * sin];
+        for (start, half) in starts.into_iter().zip(halves) {
+            turned = turned.slice_assign([0..tokens, 0..count, start..start + length], half);
+        }
+    }
+    let turned = turned.reshape([tokens, query_width + key_width]);
 
-    let cached = Tensor::cat(
-        vec![turned.clone().narrow(1, query_width, key_width), qkv.narrow(1, query_width + key_width, key_width)],
-        1,
-    );
-    for (token, cursor) in Cursor::on_cpu(cursors).iter().enumerate() {
-        let row = rows.row(cursor.sequence as usize, cursor.index as usize);
-        cache.inplace(|cache| cache.slice_assign([row..row + 1, 0..2 * key_width], cached.clone().narrow(0, token, 1)));
+    if key_width > 0 {
+        let (keys, values) =
+            (turned.clone().narrow(1, query_width, key_width), qkv.narrow(1, query_width + key_width, key_width));
+        let cached = Tensor::cat(vec![keys, values], 1);
+        for (token, cursor) in Cursor::on_cpu(cursors).iter().enumerate() {
+            let row = rows.row(cursor.sequence as usize, cursor.index as usize);
+            cache.inplace(|cache| {
+                cache.slice_assign([row..row + 1, 0..2 * key_width], cached.clone().narrow(0, token, 1))
+            });
+        }
     }
     let growth = table.values.clone().select(0, cursors.clone().narrow(1, POSITION, 1).squeeze_dim(1));
     turned.narrow(1, 0, query_width) * growth.narrow(1, 2 * pairs, 1)
@@ -154,6 +168,7 @@ fn rotary_kernel(
     #[comptime] key_width: usize,
     #[comptime] head_width: usize,
     #[comptime] pairs: usize,
+    #[comptime] span: usize,
 ) {
     let joined = comptime!(query_width + 2 * key_width);
     let stride = comptime!(2 * pairs + 1);
@@ -163,13 +178,14 @@ fn rotary_kernel(
         let column = index % joined;
         let within = column % head_width;
         let mut value = qkv[index];
-        if column < query_width + key_width && within < 2 * pairs {
-            let pair = within % pairs;
+        let pair = within / (2 * span) * span + within % span;
+        if column < query_width + key_width && pair < pairs {
+            let leads = within % (2 * span) < span;
             let position = cursors[token * WORDS + POSITION + axes[pair] as usize] as usize;
             let cos = table[position * stride + pair];
             let sin = table[position * stride + pairs + pair];
-            let partner = qkv[select(within < pairs, index + pairs, index - pairs)];
-            value = value * cos + partner * select(within < pairs, -sin, sin);
+            let partner = qkv[select(leads, index + span, index - span)];
+            value = value * cos + partner * select(leads, -sin, sin);
         }
         if column < query_width {
             let growth = table[cursors[token * WORDS + POSITION] as usize * stride + 2 * pairs];

@@ -1,7 +1,7 @@
 /** Ocellus for a page: a model in a worker, behind promises. */
 
 import type { Calls, FromWorker, ToWorker } from "./protocol.js";
-import type { Answer, GenerateEvent, GenerateRequest, KernelCheck, LoadOptions, LoadProgress } from "./types.js";
+import type { Answer, GenerateEvent, GenerateRequest, KernelCheck, LoadOptions, LoadProgress, Media } from "./types.js";
 
 /** `code` is the runtime's own, such as "no_device" or "invalid_image", or else "no_model", "closed" or "crashed". */
 export class OcellusError extends Error {
@@ -44,14 +44,14 @@ export class Client {
     return this.#call("load", { model, options }, onProgress);
   }
 
-  /** Answers a request; `images` are encoded files. Aborting `signal` gives the answer so far, as "cancelled". */
+  /** Answers a request; its parts index `media`. Aborting `signal` gives the answer so far, as "cancelled". */
   generate(
     request: GenerateRequest,
-    images: Uint8Array[] = [],
+    media: Media[] = [],
     onEvent?: (event: GenerateEvent) => void,
     signal?: AbortSignal,
   ): Promise<Answer> {
-    return this.#call("generate", { request, images }, onEvent, signal);
+    return this.#call("generate", { request, media }, onEvent, signal);
   }
 
   /** Compares every kernel variant with its definition, on this browser's device. */

@@ -61,7 +61,7 @@ function showEvent(event: GenerateEvent): void {
   if (event.stage === "decode") {
     showStatus("Answering…");
   } else {
-    const text = event.stage === "encode" ? "Looking at the picture…" : "Reading the question…";
+    const text = event.stage === "prefill" ? "Reading the question…" : "Looking at the picture…";
     showStatus(text, { share: event.done / event.total, amount: `${event.done} of ${event.total}` });
   }
 }

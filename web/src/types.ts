@@ -5,6 +5,8 @@ export interface LoadOptions {
   kernels?: "hardware" | "software";
   /** Splits weights over buffers of at most this size. By default the device's limit applies. */
   max_buffer_bytes?: number;
+  /** The kinds of input that will be used. Others are then refused, and their weights are not fetched. By default, all. */
+  inputs?: ("text" | "image" | "video" | "audio")[];
 }
 
 /** Counted in bytes. */
@@ -14,12 +16,17 @@ export interface LoadProgress {
   total: number;
 }
 
-/** Images and a video's frames name the files that go with the request, by their places among them. */
+/** An encoded file, or a recording's samples with the channels interleaved. */
+export type Media = Uint8Array | Float32Array;
+
+/** Images, a video's frames and recordings name the media that go with the request, by their places among them. */
 export type Part =
   | { type: "text"; text: string }
   | { type: "image"; index: number }
   /** `fps` is the frames' own rate. Without it, all of them are used. */
-  | { type: "video"; frames: number[]; fps?: number };
+  | { type: "video"; frames: number[]; fps?: number }
+  /** Samples need their rate, and have one channel by default. A file has neither field. */
+  | { type: "audio"; index: number; sample_rate?: number; channels?: number };
 
 export interface Message {
   role: "system" | "user" | "assistant";
@@ -71,11 +78,15 @@ export interface GenerateOptions {
   prompt_lookup_num_tokens?: number;
   max_matching_ngram_size?: number;
   max_image_tokens?: number;
+  max_soft_tokens?: 70 | 140 | 280 | 560 | 1120;
   image_splitting?: boolean;
   min_pixels?: number;
   max_pixels?: number;
   fps?: number;
   num_frames?: number;
+  /** In seconds. */
+  audio_window?: number;
+  enable_thinking?: boolean;
   logprobs?: boolean;
   top_logprobs?: number;
 }
@@ -88,8 +99,10 @@ export interface GenerateRequest {
 }
 
 export type GenerateEvent =
-  | { type: "progress"; stage: "encode" | "prefill" | "decode"; done: number; total: number }
+  | { type: "progress"; stage: "upload" | "encode" | "prefill" | "decode"; done: number; total: number }
   | { type: "heartbeat" }
+  /** With `audio_window`, the text that follows is about these seconds of the recording. */
+  | { type: "window"; start: number; end: number }
   | { type: "note"; text: string }
   | { type: "text"; text: string };
 
@@ -111,6 +124,8 @@ export interface Answer extends Sequence {
   prompt_token_ids: number[];
   /** If several were asked for, all of them, best first. The answer's own fields repeat the best. */
   sequences?: (Sequence & { score: number })[];
+  /** With `audio_window`, each window's own answer. `text` has a line break between theirs. */
+  windows?: (Answer & { start: number; end: number })[];
   /** How many of the prompt's tokens were in the cache from the last request, if any. */
   reused_tokens?: number;
   device: string;

@@ -37,7 +37,7 @@ async function perform(call: Call): Promise<unknown> {
       return model.device;
     case "generate":
       if (!model) throw Object.assign(new Error("No model is loaded; call load first."), { code: "no_model" });
-      return model.generate(call.input.request, call.input.images, report);
+      return model.generate(call.input.request, call.input.media, report);
     case "checkKernels":
       return checkKernels();
     case "constructorRuns":

@@ -72,10 +72,26 @@ impl Checkpoint {
     /// Only headers are read. Each tensor is checked to lie inside its file, apart from the others, and to have the
     /// size that its shape and type imply.
     pub async fn tensors(&self) -> Result<BTreeMap<String, TensorInfo>, CheckpointError> {
-        match self.parsed(INDEX).await? {
-            Some(index) => self.sharded_tensors(index).await,
-            None => self.header(WEIGHTS).await?.ok_or_else(|| CheckpointError::NoWeights { model: self.name() }),
-        }
+        self.tensors_except(&[]).await
+    }
+
+    /// [`Self::tensors`] without those whose names contain any of `parts`. A shard that holds no others is not touched.
+    pub async fn tensors_except(&self, parts: &[&str]) -> Result<BTreeMap<String, TensorInfo>, CheckpointError> {
+        let wanted = |name: &str| !parts.iter().any(|part| name.contains(part));
+        let mut tensors = match self.parsed::<Index>(INDEX).await? {
+            Some(mut index) => {
+                index.weight_map.retain(|name, _| wanted(name));
+                self.sharded_tensors(index).await?
+            }
+            None => self.tensors_in(WEIGHTS).await?.ok_or_else(|| CheckpointError::NoWeights { model: self.name() })?,
+        };
+        tensors.retain(|name, _| wanted(name));
+        Ok(tensors)
+    }
+
+    /// Makes sure that a range of a file can be read later without the network.
+    pub async fn keep(&self, file: &str, offset: u64, len: usize) -> Result<(), CheckpointError> {
+        self.source.keep(file, offset, len).await
     }
 
     /// Whether there are ONNX graphs and no safetensors. What cannot be found out counts as no.
@@ -108,7 +124,7 @@ impl Checkpoint {
         }
         let mut tensors = BTreeMap::<String, TensorInfo>::new();
         for shard in shards {
-            for (name, tensor) in self.header(shard).await?.ok_or_else(|| self.missing(shard))? {
+            for (name, tensor) in self.tensors_in(shard).await?.ok_or_else(|| self.missing(shard))? {
                 if let Some(first) = tensors.get(&name) {
                     return Err(self.invalid(shard, format!("holds {}, and so does {}", quoted(&name), first.file)));
                 }
@@ -124,7 +140,8 @@ impl Checkpoint {
         Ok(tensors)
     }
 
-    async fn header(&self, file: &str) -> Result<Option<BTreeMap<String, TensorInfo>>, CheckpointError> {
+    /// The tensors of one safetensors file, or `None` if there is no such file.
+    pub async fn tensors_in(&self, file: &str) -> Result<Option<BTreeMap<String, TensorInfo>>, CheckpointError> {
         let Some(size) = self.source.size(file).await? else { return Ok(None) };
         let start = self.read_exact(file, 0, size.min(SNIFF_BYTES) as usize).await?;
         self.refuse_stand_in(file, &start)?;

@@ -35,6 +35,12 @@ pub trait Source: Shareable {
     /// Exactly `len` bytes of `file`, starting at `offset`.
     fn read<'a>(&'a self, file: &'a str, offset: u64, len: usize) -> BoxFuture<'a, Result<Vec<u8>, CheckpointError>>;
 
+    /// Copies a range to this machine, where [`Self::read`] finds it from then on. What is read after loading depends on
+    /// the prompt, so a source that would ask a server for it must implement this.
+    fn keep<'a>(&'a self, _file: &'a str, _offset: u64, _len: usize) -> BoxFuture<'a, Result<(), CheckpointError>> {
+        Box::pin(async { Ok(()) })
+    }
+
     /// Whether the model has ONNX graphs, for a better message when it cannot be loaded. A source that cannot list its
     /// files looks for the names that exporters give them.
     fn has_onnx_graphs(&self) -> BoxFuture<'_, bool> {

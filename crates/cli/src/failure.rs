@@ -46,7 +46,10 @@ impl From<Error> for Failure {
                 let flags = if name.contains(' ') { with_flags(name) } else { flag(name) };
                 Self::Usage(error.to_string().replacen(name, &flags, 1))
             }
-            (Error::Model(ModelError::MediaTooLong { .. }), _) => Self::Other(with_flags(&error.to_string())),
+            (Error::Model(ModelError::MediaTooLong { .. } | ModelError::AudioTooLong { .. }), _) => {
+                Self::Other(with_flags(&error.to_string()))
+            }
+            (Error::InputNotLoaded(_), _) => Self::Usage(error.to_string().replace("its inputs", "--inputs")),
             _ if error.code() == "invalid_option" => Self::Usage(with_flags(&error.to_string())),
             _ => Self::Other(error.to_string()),
         }

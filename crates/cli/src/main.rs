@@ -18,7 +18,7 @@ use clap::{Parser, Subcommand};
 
 use failure::Failure;
 
-/// Runs published vision language models, unconverted, on any GPU.
+/// Runs published vision and audio language models, unconverted, on any GPU.
 #[derive(Parser)]
 #[command(name = "ocellus", version)]
 struct Arguments {
@@ -28,7 +28,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Answer a prompt, with or without images and videos
+    /// Answer a prompt, with or without images, videos and audio
     #[command(after_help = "Example:\n  ocellus run \"What is in this picture?\" --image cat.png")]
     Run(run::Arguments),
     /// Measure a model's speed and memory on this machine

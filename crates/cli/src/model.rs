@@ -1,7 +1,7 @@
 //! The flags that choose a model and a device, which every subcommand has.
 
 use clap::{Args, ValueEnum};
-use ocellus::{DEFAULT_MODEL, DeviceChoice, KernelClass, Loader, Model};
+use ocellus::{DEFAULT_MODEL, DeviceChoice, Input, KernelClass, Loader, Model};
 
 use crate::failure::Failure;
 use crate::progress::Progress;
@@ -18,6 +18,9 @@ pub struct ModelArguments {
     /// `auto` takes a hardware GPU, else the CPU; a named API takes a software adapter too
     #[arg(long, value_enum, default_value_t = Device::Auto)]
     device: Device,
+    /// Fetch only the weights that these kinds of input need: text, image, video, audio [default: all]
+    #[arg(long, value_name = "KIND,...", value_delimiter = ',')]
+    inputs: Option<Vec<Input>>,
     /// Force the kernels shaped for real GPUs, or for emulated ones
     #[arg(long, value_enum, env = "OCELLUS_KERNELS", hide_short_help = true)]
     kernels: Option<Kernels>,
@@ -67,6 +70,9 @@ impl ModelArguments {
         });
         if let Some(revision) = &self.revision {
             loader = loader.revision(revision);
+        }
+        if let Some(inputs) = &self.inputs {
+            loader = loader.inputs(inputs.iter().copied());
         }
         if let Some(kernels) = self.kernels {
             loader = loader.kernels(match kernels {

@@ -34,7 +34,8 @@ impl Progress {
 
     pub fn working(&self, stage: Stage, done: usize, total: usize) {
         let (label, template) = match stage {
-            Stage::Encode => ("Encoding image tiles", COUNT),
+            Stage::Upload => ("Loading weights for the media", WAIT),
+            Stage::Encode => ("Encoding tiles and recordings", COUNT),
             Stage::Prefill => ("Reading prompt tokens", COUNT),
             _ => ("Answering", OPEN_COUNT),
         };

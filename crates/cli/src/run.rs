@@ -16,8 +16,8 @@ use crate::show::{self, Output};
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Arguments {
-    /// The question or instruction; it follows the images and videos
-    #[arg(required_unless_present_any = ["image", "video", "config"])]
+    /// The question or instruction; it follows the images, videos and recordings
+    #[arg(required_unless_present_any = ["image", "video", "audio", "config"])]
     prompt: Option<String>,
     #[command(flatten)]
     media: MediaArguments,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ocellus::{Answer, Event, FinishReason, Generation, TokenLogprob};
+use ocellus::{Answer, Event, FinishReason, Generation, TokenLogprob, Window};
 use signal_hook::consts::SIGINT;
 use signal_hook::flag;
 
@@ -19,7 +19,7 @@ pub enum Output {
 }
 
 /// `started` is called once the request is accepted.
-pub async fn follow(mut generation: Generation, output: Output, started: impl FnOnce()) -> Result<(), Failure> {
+pub async fn follow(mut generation: Generation, mut output: Output, started: impl FnOnce()) -> Result<(), Failure> {
     let (progress, mut started, mut printing) = (Progress::default(), Some(started), false);
     let interrupted = watch_for_interrupts();
     while let Some(event) = generation.next_event().await? {
@@ -34,6 +34,12 @@ pub async fn follow(mut generation: Generation, output: Output, started: impl Fn
             Event::Progress { .. } if printing => {}
             Event::Progress { stage, done, total } => progress.working(stage, done, total),
             Event::Note(note) => terminal::note(&format!("note: {note}")),
+            // An hour's recording should not be heard to its end before anything is printed.
+            Event::Window { start, end } if output != Output::Json => {
+                progress.clear();
+                (output, printing) = (Output::Stream, true);
+                terminal::print(&format!("[{} --> {}] ", clock(start), clock(end)))?;
+            }
             Event::Text(piece) if output == Output::Stream => {
                 progress.clear();
                 printing = true;
@@ -64,16 +70,29 @@ fn conclude(answer: &Answer, output: Output) -> Result<(), Failure> {
         Output::Whole => terminal::print(&format!("{}\n", answer.text))?,
         Output::Stream => terminal::print("\n")?,
     }
-    remark(answer.logprobs.as_deref(), answer.finish_reason, answer.token_ids.len());
+    if let Some(windows) = &answer.windows {
+        for Window { start, answer, .. } in windows {
+            let what = format!("the answer at {}", clock(*start));
+            remark(&what, answer.logprobs.as_deref(), answer.finish_reason, answer.token_ids.len());
+        }
+        return Ok(());
+    }
+    remark("the answer", answer.logprobs.as_deref(), answer.finish_reason, answer.token_ids.len());
     for other in answer.sequences.iter().flatten().skip(1) {
         terminal::print(&format!("---\n{}\n", other.text))?;
-        remark(other.logprobs.as_deref(), other.finish_reason, other.token_ids.len());
+        remark("the answer", other.logprobs.as_deref(), other.finish_reason, other.token_ids.len());
     }
     Ok(())
 }
 
+fn clock(seconds: f64) -> String {
+    let milliseconds = (seconds * 1000.0).round() as u64;
+    let whole = milliseconds / 1000;
+    format!("{:02}:{:02}:{:02}.{:03}", whole / 3600, whole / 60 % 60, whole % 60, milliseconds % 1000)
+}
+
 /// Standard output holds only the text, so log probabilities go with the notes.
-fn remark(logprobs: Option<&[TokenLogprob]>, reason: FinishReason, tokens: usize) {
+fn remark(what: &str, logprobs: Option<&[TokenLogprob]>, reason: FinishReason, tokens: usize) {
     for TokenLogprob { chosen, top, .. } in logprobs.unwrap_or_default() {
         let top: Vec<String> = top.iter().map(|each| format!("{:?} {:.3}", each.token, each.logprob)).collect();
         let line = format!("{:>9.4}  {:<20}  {}", chosen.logprob, format!("{:?}", chosen.token), top.join(", "));
@@ -84,5 +103,5 @@ fn remark(logprobs: Option<&[TokenLogprob]>, reason: FinishReason, tokens: usize
         FinishReason::Time => "--max-time",
         _ => return,
     };
-    terminal::note(&format!("note: the answer was cut off after token {tokens}, by {limit}"));
+    terminal::note(&format!("note: {what} was cut off after token {tokens}, by {limit}"));
 }

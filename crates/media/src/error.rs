@@ -259,3 +259,24 @@ pub enum MediaError {
         allowed: &'static str,
     },
 }
+
+impl MediaError {
+    /// A stable name for the kind of failure. Videos count as images.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::AudioUnreadable { .. }
+            | Self::UnknownAudioFormat
+            | Self::UnsupportedAudio { .. }
+            | Self::AudioNeedsFfmpeg { .. }
+            | Self::NoAudioStream
+            | Self::AudioDamaged { .. }
+            | Self::NoSamples
+            | Self::NonFiniteSamples
+            | Self::BadSampleRate { .. }
+            | Self::RaggedChannels { .. }
+            | Self::AudioTooLong { .. }
+            | Self::BadMelSetting { .. } => "invalid_audio",
+            _ => "invalid_image",
+        }
+    }
+}

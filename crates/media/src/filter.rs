@@ -49,29 +49,52 @@ impl Filter {
 }
 
 /// The run of source pixels that one target pixel is blended from.
-pub(crate) struct Window<Weight = i16> {
+pub(crate) struct Window<Weight> {
     pub(crate) start: usize,
     pub(crate) weights: Vec<Weight>,
 }
 
 /// One window for each target pixel of an axis.
-pub(crate) struct Windows {
-    pub(crate) windows: Vec<Window>,
+pub(crate) struct Windows<Weight> {
+    pub(crate) windows: Vec<Window<Weight>>,
     /// The number of fractional bits in every weight.
     pub(crate) precision: u32,
 }
 
-impl Windows {
-    /// Rounds the weights as torchvision does: to the most fractional bits that keep the axis' largest in an `i16`.
-    pub(crate) fn new(source_length: usize, target_length: usize, filter: Filter) -> Windows {
+/// The type of a rounded weight: `i16` in torchvision, and `i32` in Pillow.
+pub(crate) trait Fixed: Copy + Default + Into<i32> {
+    const MAX: i32;
+
+    fn from_whole(value: f64) -> Self;
+}
+
+impl Fixed for i16 {
+    const MAX: i32 = i16::MAX as i32;
+
+    fn from_whole(value: f64) -> Self {
+        value as i16
+    }
+}
+
+impl Fixed for i32 {
+    const MAX: i32 = i32::MAX;
+
+    fn from_whole(value: f64) -> Self {
+        value as i32
+    }
+}
+
+impl<Weight: Fixed> Windows<Weight> {
+    /// Rounds the weights to the most fractional bits that keep the axis' largest in their type.
+    pub(crate) fn new(source_length: usize, target_length: usize, filter: Filter) -> Self {
         let scale = source_length as f64 / target_length as f64;
         let exact: Vec<_> = (0..target_length).map(|index| exact_window(index, source_length, scale, filter)).collect();
         let largest = exact.iter().flat_map(|window| &window.weights).copied().fold(0.0, f64::max);
         let fixed = |weight: f64, precision: u32| (weight * f64::from(1 << precision)).round();
-        let precision = (1..=MAX_PRECISION).rfind(|&bits| fixed(largest, bits) <= f64::from(i16::MAX)).unwrap_or(1);
+        let precision = (1..=MAX_PRECISION).rfind(|&bits| fixed(largest, bits) <= f64::from(Weight::MAX)).unwrap_or(1);
         let round = |window: Window<f64>| Window {
             start: window.start,
-            weights: window.weights.iter().map(|&weight| fixed(weight, precision) as i16).collect(),
+            weights: window.weights.iter().map(|&weight| Weight::from_whole(fixed(weight, precision))).collect(),
         };
         Windows { windows: exact.into_iter().map(round).collect(), precision }
     }

@@ -50,6 +50,8 @@ pub fn activation(name: &str) -> Result<Activation, ModelError> {
         "gelu" => Ok(Activation::Gelu),
         "gelu_pytorch_tanh" | "gelu_new" | "gelu_fast" => Ok(Activation::GeluTanh),
         "quick_gelu" => Ok(Activation::QuickGelu),
+        "relu" => Ok(Activation::Relu),
+        "sigmoid" => Ok(Activation::Sigmoid),
         _ => Err(ModelError::Unsupported(format!("the activation {name:?}"))),
     }
 }

@@ -46,9 +46,9 @@ pub enum ModelError {
     MediaTooLong { tokens: u64, context: usize, steps: usize },
 
     #[error(
-        "this model takes no video; use one that does, such as Qwen/Qwen2-VL-2B-Instruct, or give frames as images"
+        "the audio lasts {seconds:.2} seconds, and this model takes at most {limit}; shorten it, or ask about a part at a time with audio_window SECONDS"
     )]
-    NoVideo,
+    AudioTooLong { seconds: f64, limit: f64 },
 
     #[error("{0}")]
     Input(String),
@@ -62,9 +62,9 @@ impl ModelError {
             Self::Device(error) => error.code(),
             Self::UnknownType { .. } | Self::Unsupported(_) => "unsupported_model",
             Self::Config { .. } | Self::Tensor { .. } => "invalid_checkpoint",
-            Self::Media(_) => "invalid_image",
+            Self::Media(error) => error.code(),
             Self::MediaTooLong { .. } => "prompt_too_long",
-            Self::NoVideo => "unsupported_input",
+            Self::AudioTooLong { .. } => "audio_too_long",
             Self::Input(_) => "invalid_request",
             Self::ImageBudget { .. } => "invalid_option",
         }

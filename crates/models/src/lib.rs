@@ -1,21 +1,25 @@
 //! The model families, and the blocks that they share. This crate knows no file, HTTP or JavaScript.
 //!
-//! A family turns a checkpoint into a [`Network`]: a decoder and, if it sees, a [`Vision`] that turns pictures into
-//! embeddings to splice among the text's.
+//! A family turns a checkpoint into a [`Network`]: a decoder and, if it sees or hears, a [`Vision`] or a [`Hearing`]
+//! that turns media into embeddings to splice among the text's.
 
 mod block;
 mod config;
 mod decoder;
 mod error;
 mod families;
+mod hearing;
 mod linear;
+mod markup;
 mod network;
 mod vision;
 mod weights;
 
-pub use decoder::{Cache, CacheLimit, CacheShape, Decoder};
+pub use decoder::{Adapter, Cache, CacheLimit, CacheShape, Decoder};
 pub use error::ModelError;
 pub use families::{Family, Parts};
-pub use network::Network;
-pub use vision::{ImageOptions, Markup, Prepared, Preprocessor, Tile, Tower, Vision};
-pub use weights::Progress;
+pub use hearing::{Hearing, Listening, Sound};
+pub use markup::{Content, Input, Markup};
+pub use network::{Adaptation, Encoder, Network, Tower};
+pub use vision::{ImageOptions, Prepared, Preprocessor, Tile, Vision};
+pub use weights::{Deferred, Progress};

@@ -10,8 +10,8 @@ pub struct Answer {
     pub text: String,
     /// Why it ended.
     pub finish_reason: FinishReason,
-    /// The prompt as transformers' `input_ids`, image placeholders included.
-    pub prompt_token_ids: Vec<u32>,
+    /// The prompt as transformers' `input_ids`, media placeholders included. Phi-3-vision's are negative.
+    pub prompt_token_ids: Vec<i64>,
     /// The generated tokens, with the stop token if there was one.
     pub token_ids: Vec<u32>,
     /// An entry for each generated token, if asked for.
@@ -20,6 +20,10 @@ pub struct Answer {
     /// If several were asked for, all of them, best first. The fields above repeat the best.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sequences: Option<Vec<Sequence>>,
+    /// With `audio_window`, each window's own answer. The text above has a line break between theirs, the tokens and
+    /// times are those of all, and the prompt is the first's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub windows: Option<Vec<Window>>,
     /// How many of the prompt's tokens were in the cache from the model's last request.
     #[serde(skip_serializing_if = "is_zero")]
     pub reused_tokens: usize,
@@ -27,6 +31,19 @@ pub struct Answer {
     pub device: String,
     /// How long each stage took.
     pub timings: Timings,
+}
+
+/// The answer about one part of a recording.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Window {
+    /// Where the part begins, in seconds.
+    pub start: f64,
+    /// Where it ends.
+    pub end: f64,
+    /// What the model made of it.
+    #[serde(flatten)]
+    pub answer: Answer,
 }
 
 /// One of several answers to a request.
@@ -95,11 +112,11 @@ pub struct TokenLogprob {
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Timings {
-    /// Loading the model, with any download, and compiling its shaders.
+    /// Loading the model, with any download, and compiling its shaders; also any tower that this request was the first to need.
     pub load_ms: f64,
     /// Resizing images, rendering and tokenising the prompt, and compiling a pattern.
     pub preprocess_ms: f64,
-    /// Running the vision tower.
+    /// Running the vision and audio towers.
     pub encode_ms: f64,
     /// Running the prompt, up to the first token.
     pub prefill_ms: f64,

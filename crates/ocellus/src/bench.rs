@@ -4,7 +4,7 @@ use serde::Serialize;
 use web_time::Instant;
 
 use crate::answer::milliseconds_since;
-use crate::generate::{Events, Job, sample_tile};
+use crate::generate::{Events, Job, ready, sample_tile};
 use crate::plan::{Layers, Limits, Plan};
 use crate::prompt::Prompt;
 use crate::{Error, Model, Options};
@@ -83,8 +83,9 @@ impl Model {
         let (mut image, mut prefill, mut decode) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..runs {
             if let Some(vision) = &model.network.vision {
-                let (tile, start) = (sample_tile(vision)?, Instant::now());
-                vision.tower.encode(&model.device, &tile).await?;
+                let tile = sample_tile(vision)?;
+                let (tower, start) = (ready(&model.device, &vision.tower, &tile).await?, Instant::now());
+                tower.encode(&model.device, &tile).await?;
                 model.device.finish().await?;
                 image.push(milliseconds_since(start));
             }
@@ -100,7 +101,7 @@ impl Model {
             model: model.name.clone(),
             device: self.device(),
             load_ms: model.load_ms,
-            image_ms: self.sees().then(|| median(image)),
+            image_ms: (!image.is_empty()).then(|| median(image)),
             prompt_tokens,
             prefill_tokens_per_s: prompt_tokens as f64 * 1000.0 / median(prefill),
             new_tokens,

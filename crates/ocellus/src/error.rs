@@ -2,7 +2,7 @@
 
 use ocellus_checkpoint::CheckpointError;
 use ocellus_media::MediaError;
-use ocellus_models::ModelError;
+use ocellus_models::{Input, ModelError};
 use ocellus_shaders::DeviceError;
 
 /// A failure, whose message names the cause and the remedy.
@@ -52,14 +52,14 @@ pub enum Error {
     #[error("{0}")]
     InvalidRequest(String),
 
-    #[error(
-        "{model} takes text only; leave out the images and videos, or use a vision model such as {}",
-        crate::DEFAULT_MODEL
-    )]
-    NoVision { model: String },
+    #[error("{model} takes no {input} input; leave that out, or use a model of a family that does: {}", families.join(", "))]
+    UnsupportedInput { model: String, input: Input, families: Vec<&'static str> },
+
+    #[error("the model was loaded without {0} among its inputs; add that to them, or name none")]
+    InputNotLoaded(Input),
 
     #[error(
-        "the prompt has {tokens} tokens, which leaves no room in the model's context of {context}; shorten it, or use fewer images or image tokens"
+        "the prompt has {tokens} tokens, which leaves no room in the model's context of {context}; shorten it, or use fewer images or image tokens, or less audio"
     )]
     PromptTooLong { tokens: usize, context: usize },
 
@@ -81,7 +81,7 @@ impl Error {
             Self::Checkpoint(error) => error.code(),
             Self::Device(error) => error.code(),
             Self::Model(error) => error.code(),
-            Self::Media(_) => "invalid_image",
+            Self::Media(error) => error.code(),
             Self::InvalidOption { .. } | Self::UnknownOption(_) | Self::InvalidPattern { .. } => "invalid_option",
             Self::UnsupportedOption { .. } => "unsupported_option",
             Self::Inherited { cause, .. } => cause.code(),
@@ -89,7 +89,7 @@ impl Error {
             Self::OnnxExport { .. } => "unsupported_model",
             Self::NoTokenAllowed => "no_token_allowed",
             Self::InvalidRequest(_) => "invalid_request",
-            Self::NoVision { .. } => "unsupported_input",
+            Self::UnsupportedInput { .. } | Self::InputNotLoaded(_) => "unsupported_input",
             Self::PromptTooLong { .. } => "prompt_too_long",
             Self::Template(_) => "template",
             Self::NotANumber => "not_a_number",

@@ -1,4 +1,4 @@
-//! Ocellus runs published vision language models, unconverted, on any GPU or on the CPU.
+//! Ocellus runs published vision and audio language models, unconverted, on any GPU or on the CPU.
 //!
 //! ```no_run
 //! use ocellus::{Image, Message, Model, Request};
@@ -31,7 +31,7 @@ mod request;
 mod rules;
 mod text;
 
-pub use answer::{Alternative, Answer, FinishReason, Sequence, Timings, TokenLogprob};
+pub use answer::{Alternative, Answer, FinishReason, Sequence, Timings, TokenLogprob, Window};
 pub use bench::{Benchmark, Workload};
 pub use config::Config;
 pub use error::Error;
@@ -41,8 +41,8 @@ pub use generate::{Event, Generation, Stage};
 pub use load::{LoadProgress, Loader};
 pub use model::Model;
 pub use ocellus_checkpoint::{BoxFuture, CheckpointError, Source, is_hub_id, split_revision};
-pub use ocellus_media::{Image, MediaError, Video};
-pub use ocellus_models::ModelError;
+pub use ocellus_media::{Audio, Image, MediaError, Video};
+pub use ocellus_models::{Input, ModelError};
 pub use ocellus_shaders::{DeviceChoice, DeviceError, KernelClass};
 pub use options::{EarlyStopping, OptionField, OptionForm, Options};
 pub use request::{Message, Part, Request, Role};

@@ -1,9 +1,13 @@
 //! The one loader, for every platform and family.
+#![cfg_attr(
+    target_family = "wasm",
+    allow(clippy::arc_with_non_send_sync, reason = "natively these are shared by threads")
+)]
 
 use std::sync::Arc;
 
 use ocellus_checkpoint::{Checkpoint, Shareable, Source};
-use ocellus_models::{Family, Parts};
+use ocellus_models::{Family, Input, Parts};
 use ocellus_shaders::{Device, DeviceChoice, KernelClass};
 use web_time::Instant;
 
@@ -20,7 +24,7 @@ use crate::{Error, Model, generate, onnx};
 pub enum LoadProgress<'a> {
     /// A file is coming from the hub.
     Download { file: &'a str, done: u64, total: u64 },
-    /// The weights are going to the device.
+    /// The weights are going to the device, or to a local copy for later.
     Weights { done: u64, total: u64 },
     /// The GPU's driver is compiling the shaders.
     Shaders,
@@ -37,6 +41,7 @@ pub struct Loader {
     device: DeviceChoice,
     kernels: Option<KernelClass>,
     max_buffer_bytes: Option<u64>,
+    inputs: Option<Vec<Input>>,
     #[cfg(not(target_family = "wasm"))]
     revision: Option<String>,
     observer: Option<Arc<dyn Observer>>,
@@ -63,6 +68,11 @@ impl Loader {
         Self { max_buffer_bytes: Some(bytes), ..self }
     }
 
+    /// Names the kinds of input that will be used, beside text. Others are then refused, and their weights are not fetched.
+    pub fn inputs(self, inputs: impl IntoIterator<Item = Input>) -> Self {
+        Self { inputs: Some(inputs.into_iter().collect()), ..self }
+    }
+
     /// Chooses a branch, tag or commit of a hub model.
     #[cfg(not(target_family = "wasm"))]
     pub fn revision(self, revision: impl Into<String>) -> Self {
@@ -86,14 +96,14 @@ impl Loader {
 
     /// Loads from any source of files. Whatever can be refused quickly is checked before the weights are touched.
     pub async fn load_from(&self, source: Box<dyn Source>) -> Result<Model, Error> {
-        let checkpoint = Checkpoint::new(source);
+        let checkpoint = Arc::new(Checkpoint::new(source));
         match self.load_checkpoint(&checkpoint).await {
             Err(error) => Err(onnx::explain(&checkpoint, error).await),
             loaded => loaded,
         }
     }
 
-    async fn load_checkpoint(&self, checkpoint: &Checkpoint) -> Result<Model, Error> {
+    async fn load_checkpoint(&self, checkpoint: &Arc<Checkpoint>) -> Result<Model, Error> {
         let start = Instant::now();
         let device = self.open_device().await?;
         let _release = ReleaseOnDrop(device.clone());
@@ -105,7 +115,10 @@ impl Loader {
         let defaults = Defaults::read(checkpoint, &config, family, &tokenizer).await?;
 
         let progress = |done, total| self.report(LoadProgress::Weights { done, total });
-        let network = family.load(Parts { checkpoint, config: &config, device: &device, progress: &progress }).await?;
+        let inputs = self.inputs.as_deref().unwrap_or(Input::ALL);
+        let parts =
+            Parts { checkpoint, config: &config, device: &device, progress: &progress, inputs, checks_only: false };
+        let network = family.load(parts).await?;
         if let Some(rehearsal) = device.rehearsal() {
             self.report(LoadProgress::Shaders);
             generate::rehearse(&rehearsal, &network).await?;
@@ -115,6 +128,7 @@ impl Loader {
             name: checkpoint.name(),
             device,
             network,
+            inputs: inputs.to_vec(),
             tokenizer,
             template,
             defaults,

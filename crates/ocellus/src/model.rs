@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use ocellus_models::Network;
+use ocellus_models::{Input, Network};
 use ocellus_shaders::Device;
 
 use crate::constraint::TokenTrie;
@@ -19,6 +19,8 @@ pub(crate) struct Loaded {
     pub name: String,
     pub device: Device,
     pub network: Network,
+    /// The kinds of input that it was loaded for.
+    pub inputs: Vec<Input>,
     pub tokenizer: Tokenizer,
     pub template: Option<ChatTemplate>,
     pub defaults: Defaults,
@@ -32,6 +34,15 @@ pub(crate) struct Loaded {
 }
 
 impl Loaded {
+    /// Whether the checkpoint has what a kind of input needs.
+    pub fn could_take(&self, input: Input) -> bool {
+        input == Input::Text || self.network.markup.as_ref().is_some_and(|markup| markup.placeholder(input).is_some())
+    }
+
+    pub fn takes(&self, input: Input) -> bool {
+        input == Input::Text || (self.could_take(input) && self.inputs.contains(&input))
+    }
+
     /// Built for the first request that has a pattern.
     pub fn token_trie(&self) -> Result<&TokenTrie, Error> {
         if let Some(trie) = self.token_trie.get() {
@@ -68,7 +79,7 @@ impl Model {
         Generation::start(self.0.clone(), request)
     }
 
-    /// Frees the cache and the pictures of the last request, which are otherwise kept for a follow-up.
+    /// Frees the cache and the media of the last request, which are otherwise kept for a follow-up.
     pub fn forget(&self) {
         self.0.conversation().take();
         self.0.device.release_unused();
@@ -79,9 +90,9 @@ impl Model {
         self.0.device.name()
     }
 
-    /// Whether it takes images.
-    pub fn sees(&self) -> bool {
-        self.0.network.vision.is_some()
+    /// Whether it takes a kind of input.
+    pub fn takes(&self, input: Input) -> bool {
+        self.0.takes(input)
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a caller asks.
 
-use ocellus_media::{Image, Video};
+use ocellus_media::{Audio, Image, Video};
+use ocellus_models::Input;
 use serde::{Deserialize, Serialize};
 
 use crate::{Config, Error, Options};
@@ -27,6 +28,14 @@ impl Request {
     pub fn validate(&self) -> Result<(), Error> {
         self.options.validate()?;
         self.checked_options().map(drop)
+    }
+
+    pub(crate) fn parts(&self) -> impl Iterator<Item = &Part> {
+        self.messages.iter().flat_map(|message| &message.parts)
+    }
+
+    pub(crate) fn has(&self, input: Input) -> bool {
+        self.parts().any(|part| part.input() == input)
     }
 
     /// The options over the config's. A value of the config is checked only if it is not overridden.
@@ -77,7 +86,7 @@ pub enum Role {
     Assistant,
 }
 
-/// One turn: text, images and videos, in order.
+/// One turn: text, images, videos and recordings, in order.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Message {
@@ -97,9 +106,21 @@ pub enum Part {
     Image(Image),
     /// A video, from a file or from frames.
     Video(Video),
+    /// A recording, from a file or from samples.
+    Audio(Audio),
 }
 
 impl Part {
+    /// Its kind.
+    pub fn input(&self) -> Input {
+        match self {
+            Self::Text(_) => Input::Text,
+            Self::Image(_) => Input::Image,
+            Self::Video(_) => Input::Video,
+            Self::Audio(_) => Input::Audio,
+        }
+    }
+
     pub(crate) fn as_text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }
@@ -141,6 +162,12 @@ impl Message {
     /// Appends a video.
     pub fn video(mut self, video: Video) -> Self {
         self.parts.push(Part::Video(video));
+        self
+    }
+
+    /// Appends a recording.
+    pub fn audio(mut self, audio: Audio) -> Self {
+        self.parts.push(Part::Audio(audio));
         self
     }
 }

@@ -8,6 +8,8 @@ use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{Headers, RequestInit, Response};
 
+use crate::kept::{Bytes, Kept};
+
 #[wasm_bindgen]
 extern "C" {
     /// The global one, which pages and workers both have.
@@ -24,6 +26,7 @@ pub struct FetchSource {
     folder: String,
     /// The text file that was fetched to learn its size, until it is read.
     text: RefCell<Option<(String, Uint8Array)>>,
+    kept: Kept,
 }
 
 impl FetchSource {
@@ -37,7 +40,7 @@ impl FetchSource {
             let remedy = "give a hub id of the form owner/name, or the absolute URL of a folder";
             return Err(CheckpointError::InvalidName { what: "model", value: model.into(), remedy });
         };
-        Ok(Self { model: model.into(), folder, text: RefCell::default() })
+        Ok(Self { model: model.into(), folder, text: RefCell::default(), kept: Kept::default() })
     }
 
     fn url(&self, file: &str) -> String {
@@ -99,16 +102,35 @@ impl FetchSource {
         if let Some((_, body)) = kept {
             return Ok(body.subarray(offset as u32, end as u32).to_vec());
         }
-        let response = self.request(&url, "GET", Some(format!("bytes={offset}-{}", end - 1))).await?;
-        let response = response.ok_or_else(|| network(&url, "it is no longer there"))?;
-        if response.status() != 206 {
-            return Err(network(&url, "the server ignores Range requests, which loading needs"));
+        let lost = |_| network(&url, "the browser has lost its copy of it; load the model again");
+        if let Some(bytes) = self.kept.read(file, offset, length).await.map_err(lost)? {
+            return Ok(bytes);
         }
-        match body(&url, &response).await? {
-            body if body.length() as usize == length => Ok(body.to_vec()),
-            body => Err(network(&url, format!("the server sent {} bytes of {length}", body.length()))),
+        let body = body(&url, &self.range(&url, offset, length).await?).await?;
+        check_length(&url, body.length().into(), length).map(|()| body.to_vec())
+    }
+
+    async fn keep_once(&self, file: &str, offset: u64, length: usize) -> Result<(), CheckpointError> {
+        let url = self.url(file);
+        let response = self.range(&url, offset, length).await?;
+        let bytes = match async { JsFuture::from(response.blob()?).await }.await {
+            Ok(blob) => Bytes::Stored(blob.unchecked_into()),
+            Err(_) => Bytes::InMemory(body(&url, &self.range(&url, offset, length).await?).await?),
+        };
+        check_length(&url, bytes.len(), length).map(|()| self.kept.insert(file, offset, bytes))
+    }
+
+    async fn range(&self, url: &str, offset: u64, length: usize) -> Result<Response, CheckpointError> {
+        match self.request(url, "GET", Some(format!("bytes={offset}-{}", offset + length as u64 - 1))).await? {
+            Some(response) if response.status() == 206 => Ok(response),
+            Some(_) => Err(network(url, "the server ignores Range requests, which loading needs")),
+            None => Err(network(url, "it is no longer there")),
         }
     }
+}
+
+fn check_length(url: &str, sent: u64, wanted: usize) -> Result<(), CheckpointError> {
+    if sent == wanted as u64 { Ok(()) } else { Err(network(url, format!("the server sent {sent} bytes of {wanted}"))) }
 }
 
 impl Source for FetchSource {
@@ -127,6 +149,10 @@ impl Source for FetchSource {
         length: usize,
     ) -> BoxFuture<'a, Result<Vec<u8>, CheckpointError>> {
         Box::pin(retried(move || self.read_once(file, offset, length)))
+    }
+
+    fn keep<'a>(&'a self, file: &'a str, offset: u64, length: usize) -> BoxFuture<'a, Result<(), CheckpointError>> {
+        Box::pin(retried(move || self.keep_once(file, offset, length)))
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod convert;
 mod fetch;
+mod kept;
 mod model;
 
 use std::sync::atomic::{AtomicU32, Ordering};

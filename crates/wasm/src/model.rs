@@ -1,7 +1,9 @@
 //! The `Model` class.
 
-use js_sys::{Function, Promise, Uint8Array};
-use ocellus::{Config, Event, Image, KernelClass, LoadProgress, Loader, Message, Options, Request, Role, Video};
+use js_sys::{Float32Array, Function, Promise, Uint8Array};
+use ocellus::{
+    Audio, Config, Event, Image, Input, KernelClass, LoadProgress, Loader, Message, Options, Request, Role, Video,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use wasm_bindgen::prelude::*;
@@ -14,6 +16,7 @@ use crate::fetch::FetchSource;
 struct LoadOptions {
     kernels: Option<Kernels>,
     max_buffer_bytes: Option<u64>,
+    inputs: Option<Vec<Input>>,
 }
 
 #[derive(Deserialize)]
@@ -43,6 +46,7 @@ enum JsPart {
     Text { text: String },
     Image { index: usize },
     Video { frames: Vec<usize>, fps: Option<f64> },
+    Audio { index: usize, sample_rate: Option<u32>, channels: Option<usize> },
 }
 
 /// A model on the browser's GPU.
@@ -74,6 +78,9 @@ impl Model {
         if let Some(bytes) = options.max_buffer_bytes {
             loader = loader.max_buffer_bytes(bytes);
         }
+        if let Some(inputs) = options.inputs {
+            loader = loader.inputs(inputs);
+        }
         let source = FetchSource::new(&model).map_err(error)?;
         loader.load_from(Box::new(source)).await.map(Self).map_err(error)
     }
@@ -84,19 +91,19 @@ impl Model {
         self.0.device()
     }
 
-    /// Resolves to the answer. Image and video parts index `images`, which are encoded files. `onEvent` gets progress, notes and
+    /// Resolves to the answer. Parts other than text index `media`, which are encoded files or samples. `onEvent` gets progress, notes and
     /// text, and cancels by returning `false`.
     #[wasm_bindgen(unchecked_return_type = "Promise<any>")]
     pub fn generate(
         &self,
         request: JsValue,
-        images: Vec<Uint8Array>,
+        #[wasm_bindgen(unchecked_param_type = "(Uint8Array | Float32Array)[]")] media: Vec<JsValue>,
         #[wasm_bindgen(js_name = onEvent)] on_event: Function,
     ) -> Promise {
         // The answer has its own handle, so the model may be freed meanwhile.
         let model = self.0.clone();
         wasm_bindgen_futures::future_to_promise(async move {
-            let mut generation = model.generate(read_request(&request, &images)?);
+            let mut generation = model.generate(read_request(&request, &media)?);
             while let Some(event) = generation.next_event().await.map_err(error)? {
                 let event = match event {
                     Event::Done(answer) => return to_js(&answer),
@@ -104,6 +111,7 @@ impl Model {
                         json!({"type": "progress", "stage": stage, "done": done, "total": total})
                     }
                     Event::Heartbeat => json!({"type": "heartbeat"}),
+                    Event::Window { start, end } => json!({"type": "window", "start": start, "end": end}),
                     Event::Note(text) => json!({"type": "note", "text": text}),
                     Event::Text(text) => json!({"type": "text", "text": text}),
                     _ => continue,
@@ -117,7 +125,7 @@ impl Model {
     }
 }
 
-fn read_request(request: &JsValue, images: &[Uint8Array]) -> Result<Request, JsValue> {
+fn read_request(request: &JsValue, media: &[JsValue]) -> Result<Request, JsValue> {
     let JsRequest { messages, options, config } = from_js(request, "invalid_request", "the request is invalid")?;
     let mut request = Request::new([]);
     if let Some(options) = options {
@@ -130,10 +138,13 @@ fn read_request(request: &JsValue, images: &[Uint8Array]) -> Result<Request, JsV
         for part in content {
             message = match part {
                 JsPart::Text { text } => message.text(text),
-                JsPart::Image { index } => message.image(Image::decode(&read_file(images, index)?).map_err(error)?),
+                JsPart::Image { index } => message.image(Image::decode(&read_file(media, index)?).map_err(error)?),
                 JsPart::Video { frames, fps } => {
-                    let frames = frames.into_iter().map(|index| read_file(images, index)).collect::<Result<_, _>>()?;
+                    let frames = frames.into_iter().map(|index| read_file(media, index)).collect::<Result<_, _>>()?;
                     message.video(Video::from_pictures(frames, fps).map_err(error)?)
+                }
+                JsPart::Audio { index, sample_rate, channels } => {
+                    message.audio(read_audio(media, index, sample_rate, channels)?)
                 }
             };
         }
@@ -142,9 +153,20 @@ fn read_request(request: &JsValue, images: &[Uint8Array]) -> Result<Request, JsV
     Ok(request)
 }
 
-fn read_file(images: &[Uint8Array], index: usize) -> Result<Vec<u8>, JsValue> {
-    let file = images.get(index).filter(|file| file.is_instance_of::<Uint8Array>()).ok_or_else(|| {
-        coded("invalid_request", &format!("a message names image {index}; pass its file as a Uint8Array"))
-    })?;
+fn read_file(media: &[JsValue], index: usize) -> Result<Vec<u8>, JsValue> {
+    let file = media
+        .get(index)
+        .and_then(JsCast::dyn_ref::<Uint8Array>)
+        .ok_or_else(|| coded("invalid_request", &format!("a message names file {index}; pass it as a Uint8Array")))?;
     Ok(file.to_vec())
+}
+
+fn read_audio(media: &[JsValue], index: usize, rate: Option<u32>, channels: Option<usize>) -> Result<Audio, JsValue> {
+    match (media.get(index).and_then(JsCast::dyn_ref::<Float32Array>), rate) {
+        (Some(samples), Some(rate)) => {
+            Audio::from_samples(&samples.to_vec(), rate, channels.unwrap_or(1)).map_err(error)
+        }
+        (None, None) if channels.is_none() => Audio::decode(&read_file(media, index)?).map_err(error),
+        _ => Err(coded("invalid_request", "give audio as a Float32Array with its sample_rate, or as a file without")),
+    }
 }

@@ -3,14 +3,22 @@
 use burn::tensor::Tensor;
 use rayon::prelude::*;
 
-use super::Layout;
+use super::{Layout, OffsetBias};
 use crate::cpu::{Host, View, column_bands, dot, multiply, softmax, vectorized};
-use crate::{CacheRows, Cursor};
+use crate::{CacheRows, Cursor, Limit};
 
 /// Queries whose scores a thread holds at a time.
 const BLOCK: usize = 128;
 
-pub(super) fn attention(queries: &Tensor<2>, source: &Tensor<2>, layout: Layout, width: usize) -> Vec<f32> {
+pub(super) fn attention(
+    queries: &Tensor<2>,
+    source: &Tensor<2>,
+    layout: Layout,
+    width: usize,
+    bias: Option<OffsetBias>,
+) -> Vec<f32> {
+    let shape = [layout.heads, layout.queries, layout.keys];
+    let bias = bias.map(|bias| (Host::floats(bias.table), bias.layout(shape), bias.cap));
     let (queries, source) = (Host::floats(queries), Host::floats(source));
     let mut out = vec![0.0; layout.queries * layout.heads * width];
     let mut tasks = Vec::new();
@@ -36,7 +44,13 @@ pub(super) fn attention(queries: &Tensor<2>, source: &Tensor<2>, layout: Layout,
                 for (query, row) in scores.chunks_mut(length).enumerate() {
                     let (seen, later) = row.split_at_mut(sees(query));
                     let (passed, seen) = seen.split_at_mut(seen.len().saturating_sub(layout.window));
-                    softmax(seen, layout.scale);
+                    if let Some((table, places, cap)) = &bias {
+                        for (key, score) in (passed.len()..).zip(seen.iter_mut()) {
+                            *score = *score * layout.scale + table[places.index(head, first + query, key)];
+                        }
+                        cap.iter().for_each(|&cap| Limit::Soft(cap).apply_on_cpu(seen));
+                    }
+                    softmax(seen, if bias.is_some() { 1.0 } else { layout.scale });
                     passed.fill(0.0);
                     later.fill(0.0);
                 }

@@ -3,13 +3,15 @@
 
 use cubecl::prelude::*;
 
-use super::Layout;
+use super::bias::{Adjustment, BiasLayout, adjust};
+use super::{Attention, Layout};
 use crate::Device;
 use crate::kernel::{F4, MASKED, group_of, load4, max4, store4, sum4};
 
 const GROUP: usize = 16;
 
-pub(super) fn launch(device: &Device, [queries, source, out]: [BufferArg; 3], layout: Layout, width: usize) {
+pub(super) fn launch(device: &Device, work: Attention) {
+    let Attention { buffers: [queries, source, table, out], layout, bias, adjustment, width } = work;
     // Several queries share each load of a key, as far as their sums stay near the registers.
     let own = (128 / width).clamp(1, 2);
     device.launch([layout.queries.div_ceil(GROUP * own), layout.heads, 1], move |client, grid| unsafe {
@@ -20,8 +22,11 @@ pub(super) fn launch(device: &Device, [queries, source, out]: [BufferArg; 3], la
             layout.vector_size(width),
             queries,
             source,
+            table,
             out,
             layout.arg(),
+            bias.arg(),
+            adjustment,
             width,
             own,
         )
@@ -33,8 +38,11 @@ pub(super) fn launch(device: &Device, [queries, source, out]: [BufferArg; 3], la
 fn direct_attention<N: Size>(
     queries: &[Vector<f32, N>],
     source: &[Vector<f32, N>],
+    table: &[f32],
     out: &mut [Vector<f32, N>],
     layout: &Layout,
+    bias: &BiasLayout,
+    #[comptime] adjustment: Adjustment,
     #[comptime] width: usize,
     #[comptime] own: usize,
 ) {
@@ -82,13 +90,11 @@ fn direct_attention<N: Size>(
             }
             #[unroll]
             for q in 0..own {
-                let sees = min(layout.keys, layout.first_sees + first_query + q);
-                let seen = first_key + k < sees && first_key + k + layout.window >= sees;
                 let mut scores = F4::new(0.0f32);
                 if comptime!(k > 0) {
                     scores = weights[q];
                 }
-                scores.insert(k, select(seen, sum4(dots[q]), MASKED));
+                scores.insert(k, sum4(dots[q]));
                 weights[q] = scores;
             }
         }
@@ -96,9 +102,17 @@ fn direct_attention<N: Size>(
         let mut decays = Array::<f32>::new(own);
         #[unroll]
         for q in 0..own {
-            let top = max(tops[q], max4(weights[q]));
+            let query = min(first_query + q, layout.queries - 1);
+            let sees = min(layout.keys, layout.first_sees + first_query + q);
+            let mut scores = adjust(weights[q], table, bias, head, query, first_key, 1usize, adjustment);
+            #[unroll]
+            for k in 0..4usize {
+                let seen = first_key + k < sees && first_key + k + layout.window >= sees;
+                scores.insert(k, select(seen, scores.extract(k), MASKED));
+            }
+            let top = max(tops[q], max4(scores));
             decays[q] = f32::exp(tops[q] - top);
-            weights[q] = F4::exp(weights[q] - F4::new(top));
+            weights[q] = F4::exp(scores - F4::new(top));
             totals[q] = totals[q] * decays[q] + sum4(weights[q]);
             tops[q] = top;
         }

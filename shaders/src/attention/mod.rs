@@ -1,5 +1,6 @@
 //! Scaled dot-product attention with grouped heads of any width. No kernel holds a matrix of scores in memory.
 
+mod bias;
 mod cpu;
 mod decode;
 mod direct;
@@ -11,6 +12,8 @@ use cubecl::prelude::*;
 
 use crate::kernel::vector_size;
 use crate::{CacheRows, Cursor, Device, KernelClass};
+pub use bias::OffsetBias;
+use bias::{Adjustment, BiasLayout};
 
 /// How rows divide into heads.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -132,16 +135,44 @@ impl Layout {
 
 /// Attention of many tokens of one sequence, for prefill and towers. Each row of `queries` begins with a token's queries.
 pub fn attention(device: &Device, queries: &Tensor<2>, source: KeysAndValues, heads: Heads) -> Tensor<2> {
+    biased_attention(device, queries, source, heads, None)
+}
+
+/// The arguments of one dispatch of [`attention`].
+struct Attention {
+    /// The queries, the keys and values, the bias and the output.
+    buffers: [BufferArg; 4],
+    layout: Layout,
+    bias: BiasLayout,
+    adjustment: Adjustment,
+    width: usize,
+}
+
+/// [`attention`] with a bias on the scores.
+pub fn biased_attention(
+    device: &Device,
+    queries: &Tensor<2>,
+    source: KeysAndValues,
+    heads: Heads,
+    bias: Option<OffsetBias>,
+) -> Tensor<2> {
     let layout = Layout::new(queries, &source, heads);
     let shape = [layout.queries, heads.query_width()];
     if !device.is_gpu() {
-        return device.floats(cpu::attention(queries, source.tensor, layout, heads.width), shape);
+        return device.floats(cpu::attention(queries, source.tensor, layout, heads.width, bias), shape);
     }
     let out = device.empty(shape);
-    let buffers = [device.bind(queries), device.bind(source.tensor), device.bind(&out)];
+    let table = device.bind_or(bias.map(|bias| bias.table), queries);
+    let work = Attention {
+        buffers: [device.bind(queries), device.bind(source.tensor), table, device.bind(&out)],
+        layout,
+        bias: bias.map(|bias| bias.layout([layout.heads, layout.queries, layout.keys])).unwrap_or_default(),
+        adjustment: Adjustment { biased: bias.is_some(), capped: bias.is_some_and(|bias| bias.cap.is_some()) },
+        width: heads.width,
+    };
     match device.class() {
-        KernelClass::Hardware => tiled::launch(device, buffers, layout, heads.width),
-        KernelClass::Software => direct::launch(device, buffers, layout, heads.width),
+        KernelClass::Hardware => tiled::launch(device, work),
+        KernelClass::Software => direct::launch(device, work),
     }
     out
 }
@@ -165,7 +196,12 @@ pub fn decode_attention(
     decode::launch(device, queries, cache, cursors, rows, layout, heads.width)
 }
 
-pub(crate) fn definition(queries: Tensor<2>, source: KeysAndValues, heads: Heads) -> Tensor<2> {
+pub(crate) fn definition(
+    queries: Tensor<2>,
+    source: KeysAndValues,
+    heads: Heads,
+    bias: Option<OffsetBias>,
+) -> Tensor<2> {
     let ([count, _], [_, stride], length) = (queries.dims(), source.tensor.dims(), source.rows.len());
     let device = queries.device();
     let per_query_head = |first_column| {
@@ -178,6 +214,9 @@ pub(crate) fn definition(queries: Tensor<2>, source: KeysAndValues, heads: Heads
     let queries =
         queries.narrow(1, 0, heads.query_width()).reshape([count, heads.queries, heads.width]).swap_dims(0, 1);
     let mut scores = queries.matmul(keys.transpose()) * heads.scale;
+    if let Some(bias) = bias {
+        scores = bias.definition(scores);
+    }
     if let Some(window) = source.causal_window {
         let own = (length - count) as i64;
         let later = Tensor::<2, Bool>::tril_mask([count, length], own, &device);

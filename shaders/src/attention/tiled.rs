@@ -3,7 +3,8 @@
 
 use cubecl::prelude::*;
 
-use super::Layout;
+use super::bias::{Adjustment, BiasLayout, adjust};
+use super::{Attention, Layout};
 use crate::Device;
 use crate::kernel::{F4, MASKED, group_of, load4, max4, store4, sum4};
 
@@ -15,7 +16,8 @@ const KEYS: usize = 4 * SIDE;
 /// Staged rows are one vector longer than a slab, which spreads a column over the memory's banks.
 const PITCH: usize = SIDE + 1;
 
-pub(super) fn launch(device: &Device, [queries, source, out]: [BufferArg; 3], layout: Layout, width: usize) {
+pub(super) fn launch(device: &Device, work: Attention) {
+    let Attention { buffers: [queries, source, table, out], layout, bias, adjustment, width } = work;
     // Wide heads get fewer queries a team, so that their sums stay in registers.
     let own = (512 / width).clamp(1, 4);
     device.launch([layout.queries.div_ceil(SIDE * own), layout.heads, 1], move |client, grid| unsafe {
@@ -26,8 +28,11 @@ pub(super) fn launch(device: &Device, [queries, source, out]: [BufferArg; 3], la
             layout.vector_size(width),
             queries,
             source,
+            table,
             out,
             layout.arg(),
+            bias.arg(),
+            adjustment,
             width,
             own,
         )
@@ -70,8 +75,11 @@ fn stage<N: Size>(
 fn tiled_attention<N: Size>(
     queries: &[Vector<f32, N>],
     source: &[Vector<f32, N>],
+    table: &[f32],
     out: &mut [Vector<f32, N>],
     layout: &Layout,
+    bias: &BiasLayout,
+    #[comptime] adjustment: Adjustment,
     #[comptime] width: usize,
     #[comptime] own: usize,
 ) {
@@ -142,7 +150,9 @@ fn tiled_attention<N: Size>(
         #[unroll]
         for q in 0..own {
             let sees = min(layout.keys, layout.first_sees + first_query + q * SIDE + team);
-            let mut masked = scores[q] * F4::new(layout.scale);
+            let query = min(first_query + q * SIDE + team, layout.queries - 1);
+            let mut masked =
+                adjust(scores[q] * F4::new(layout.scale), table, bias, head, query, first_key + lane, SIDE, adjustment);
             #[unroll]
             for k in 0..4usize {
                 let key = first_key + k * SIDE + lane;

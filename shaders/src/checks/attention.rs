@@ -7,7 +7,9 @@ use burn::tensor::Tensor;
 use super::Suite;
 use super::data::Data;
 use crate::attention::definition;
-use crate::{CacheRows, Cursor, Heads, KeysAndValues, attention, decode_attention, select_rows};
+use crate::{
+    CacheRows, Cursor, Heads, KeysAndValues, OffsetBias, attention, biased_attention, decode_attention, select_rows,
+};
 
 pub(super) async fn check_flash(suite: &mut Suite) {
     // Heads, queries, the rows of the keys, and the window if it is causal.
@@ -23,6 +25,7 @@ pub(super) async fn check_flash(suite: &mut Suite) {
         (Heads::new(2, 1, 128), 35, 0..40, Some(37)),
         (Heads::new(2, 1, 72), 9, 0..67, None),
         (Heads { scale: 0.1, ..Heads::new(2, 1, 260) }, 11, 1..38, Some(usize::MAX)),
+        (Heads::new(2, 1, 512), 9, 0..35, Some(usize::MAX)),
     ];
     for (heads, count, rows, causal_window) in cases {
         // Both operands are wider than they need be, as a joined projection is.
@@ -32,10 +35,36 @@ pub(super) async fn check_flash(suite: &mut Suite) {
         let (on_device, on_cpu) = (source.on(&suite.device), source.on(&suite.cpu));
         let keys = |tensor| KeysAndValues { tensor, rows: rows.clone(), causal_window };
         let actual = attention(&suite.device, &queries.on(&suite.device), keys(&on_device), heads);
-        let expected = definition(queries.on(&suite.cpu), keys(&on_cpu), heads);
+        let expected = definition(queries.on(&suite.cpu), keys(&on_cpu), heads, None);
         suite
             .compare(
                 format!("attention of {count} to {rows:?}, window {causal_window:?}, {heads:?}"),
+                &actual,
+                expected,
+            )
+            .await;
+    }
+}
+
+pub(super) async fn check_biased(suite: &mut Suite) {
+    // Heads, queries, the window, the table's rows and columns a head, the column of no offset, and the cap.
+    let cases = [
+        (Heads::new(2, 2, 64), 131, None, [1, 40], 20, None),
+        (Heads::new(2, 2, 128), 70, Some(12), [70, 12], 11, Some(2.5)),
+        (Heads::new(3, 3, 10), 1, Some(5), [1, 5], 4, Some(50.0)),
+    ];
+    for (heads, count, causal_window, [rows, run], zero, cap) in cases {
+        let (joined, table) =
+            (Data::random(1, [count, 3 * heads.query_width()], 3.0), Data::random(2, [rows, run * heads.queries], 4.0));
+        let [(x, table), (cpu_x, cpu_table)] =
+            [&suite.device, &suite.cpu].map(|device| (joined.on(device), table.on(device)));
+        let keys = |tensor| KeysAndValues { tensor, rows: 0..count, causal_window };
+        let bias = |table| Some(OffsetBias { table, zero, cap });
+        let actual = biased_attention(&suite.device, &x, keys(&x), heads, bias(&table));
+        let expected = definition(cpu_x.clone(), keys(&cpu_x), heads, bias(&cpu_table));
+        suite
+            .compare(
+                format!("attention of {count} with {rows} x {run} biases, cap {cap:?}, {heads:?}"),
                 &actual,
                 expected,
             )
@@ -47,7 +76,7 @@ pub(super) async fn check_decode(suite: &mut Suite) {
     let (wide, narrow, plain) = (Heads::new(6, 2, 64), Heads::new(3, 1, 10), CacheRows::plain);
     let rows = |common, common_rows, own_rows, window| CacheRows { common, common_rows, own_rows, window };
     // Heads, the cache's rows, and each sequence's length.
-    let cases: [(Heads, CacheRows, &[usize]); 10] = [
+    let cases: [(Heads, CacheRows, &[usize]); 11] = [
         (wide, plain(200), &[1, 64, 65, 200, 3]),
         (wide, rows(70, 70, 130, 200), &[71, 200, 129]),
         (wide, rows(0, 0, 90, 65), &[3, 65, 66, 91, 400]),
@@ -58,6 +87,7 @@ pub(super) async fn check_decode(suite: &mut Suite) {
         (Heads::new(2, 2, 7), plain(5), &[5]),
         (Heads::new(2, 1, 72), plain(100), &[77]),
         (Heads::new(2, 1, 260), plain(70), &[70, 2]),
+        (Heads::new(2, 1, 512), plain(70), &[66]),
     ];
     for (heads, rows, lengths) in cases {
         let seen_by =
@@ -83,7 +113,7 @@ pub(super) async fn check_decode(suite: &mut Suite) {
         let expected = (0..lengths.len()).map(|slot| {
             let sequence = select_rows(&suite.cpu, &cache, seen_by(slot));
             let keys = KeysAndValues { tensor: &sequence, rows: 0..sequence.dims()[0], causal_window: None };
-            definition(queries.clone().narrow(0, slot, 1), keys, heads)
+            definition(queries.clone().narrow(0, slot, 1), keys, heads, None)
         });
         let expected = Tensor::cat(expected.collect(), 0);
         suite.compare(format!("decode attention over {lengths:?} in {rows:?}, {heads:?}"), &actual, expected).await;

@@ -5,13 +5,18 @@ use burn::tensor::Tensor;
 use super::Suite;
 use super::data::{Data, norm};
 use crate::linear::definition;
-use crate::{Activation, Device, Fused, Storage, linear};
+use crate::{Activation, Device, Fused, Limit, Operand, Storage, linear};
 
 /// Which of the fused steps a case has. `norm` says whether it is centred.
 #[derive(Clone, Copy, Debug, Default)]
 struct Steps {
     norm: Option<bool>,
     bias: bool,
+    /// The bias or the factor has a row for each token.
+    by_token: bool,
+    scale: Option<f32>,
+    limit: Option<Limit>,
+    factor: bool,
     activation: Option<Activation>,
     gated: bool,
     residual: bool,
@@ -20,7 +25,15 @@ struct Steps {
 pub(super) async fn check(suite: &mut Suite) {
     let plain = Steps::default();
     let (silu, tanh) = (Some(Activation::Silu), Some(Activation::GeluTanh));
-    let all = Steps { norm: Some(false), bias: true, activation: Some(Activation::Gelu), gated: true, residual: true };
+    let all = Steps {
+        norm: Some(false),
+        bias: true,
+        activation: Some(Activation::Gelu),
+        gated: true,
+        residual: true,
+        ..plain
+    };
+    let (clamped, sigmoid) = (Some(Limit::Clamp([-1.5, 2.0])), Some(Activation::Sigmoid));
     // One token, a few and many take different kernels, as do widths that are whole blocks and widths that are not.
     for (tokens, many) in [(1, false), (3, false), (70, true)] {
         let cases = [
@@ -35,6 +48,13 @@ pub(super) async fn check(suite: &mut Suite) {
             (Storage::Fp8, [74, 37], all),
             (Storage::F32, [69, 24], Steps { activation: Some(Activation::QuickGelu), residual: true, ..plain }),
             (Storage::F32, [5, if many { 43 } else { 275 }], Steps { norm: Some(false), ..plain }),
+            (Storage::Bf16, [74, 40], Steps { by_token: true, scale: Some(0.5), ..all }),
+            (
+                Storage::Bf16,
+                [67, 24],
+                Steps { limit: clamped, activation: sigmoid, factor: true, by_token: true, ..plain },
+            ),
+            (Storage::Bf16, [67, 24], Steps { limit: Some(Limit::Soft(3.0)), factor: true, ..plain }),
         ];
         for (storage, shape, steps) in cases {
             for split in [false, true] {
@@ -57,13 +77,17 @@ async fn check_one(
     let weight = dense.pack(&suite.device.clone().with_max_weight_buffer(limit), storage);
     let run = |device: &Device, product: &dyn Fn(Tensor<2>, Fused) -> Tensor<2>| {
         let norm = steps.norm.map(|centred| norm(device, width, centred));
-        let bias = steps.bias.then(|| Data::random(2, [rows], 1.0).on(device));
+        let values = Data::random(2, [if steps.by_token { tokens } else { 1 }, rows + 5], 1.0).on(device);
+        let operand = Operand { values: &values, first_column: 3 };
         let residual = steps
             .residual
             .then(|| Data::random(3, [tokens, if steps.gated { rows / 2 } else { rows }], 1.0).on(device));
         let fused = Fused {
             norm: norm.as_ref(),
-            bias: bias.as_ref(),
+            bias: steps.bias.then_some(operand),
+            scale: steps.scale,
+            limit: steps.limit,
+            factor: steps.factor.then_some(operand),
             activation: steps.activation,
             gated: steps.gated,
             residual: residual.as_ref(),

@@ -4,6 +4,7 @@
 //! and outputs start as NaN, so a stray write, a stray read and a missing write all fail.
 
 mod attention;
+mod convolution;
 mod data;
 mod linear;
 mod rows;
@@ -28,6 +29,7 @@ pub async fn check_kernels(device: &Device) -> Vec<Check> {
     rows::check_shared(&mut suite).await;
     attention::check_decode(&mut suite).await;
     sample::check(&mut suite).await;
+    convolution::check(&mut suite).await;
 
     let classes = [(KernelClass::Hardware, "hardware "), (KernelClass::Software, "software ")];
     for (class, prefix) in if device.is_gpu() { &classes[..] } else { &[(KernelClass::Software, "")] } {
@@ -35,6 +37,7 @@ pub async fn check_kernels(device: &Device) -> Vec<Check> {
         rows::check_norms(&mut suite).await;
         linear::check(&mut suite).await;
         attention::check_flash(&mut suite).await;
+        attention::check_biased(&mut suite).await;
     }
     suite.checks
 }

@@ -5,8 +5,9 @@
 use super::Suite;
 use super::data::{Data, norm};
 use crate::{
-    CacheRows, Cursor, Device, Heads, Rotary, RotaryTable, Storage, copy_block, copy_rows, embed, gather_rows,
-    normalize, penalize_repeats, rotate_and_cache, select_rows,
+    Activation, Aliases, CacheRows, Cursor, Device, Heads, Lookup, NormSteps, Rotary, RotaryTable, Storage, clamp,
+    copy_block, copy_rows, embed, gather_rows, normalize, normalize_with, penalize_repeats, rotate_and_cache,
+    select_rows,
 };
 
 pub(super) async fn check_norms(suite: &mut Suite) {
@@ -22,6 +23,17 @@ pub(super) async fn check_norms(suite: &mut Suite) {
             suite.compare(format!("norm of {rows} x {width}, centred {centred}"), &actual, expected).await;
         }
     }
+    // The last has more runs than one row of a grid has teams.
+    for ([rows, width], run, gains) in [([5, 45], 15, 45), ([3, 48], 8, 8), ([1030, 512], 4, 512)] {
+        let compute = |device: &Device| {
+            let [x, residual] = [1, 2].map(|seed| Data::random(seed, [rows, width], 3.0).on(device));
+            let activation = (run == 15).then_some(Activation::Relu);
+            let steps = NormSteps { run: Some(run), activation, residual: Some(&residual), scale: Some(0.7) };
+            normalize_with(device, &x, &norm(device, gains, false), steps)
+        };
+        let (actual, expected) = (compute(&suite.device), compute(&suite.cpu));
+        suite.compare(format!("norm of {rows} x {width} in runs of {run}, onto a residual"), &actual, expected).await;
+    }
 }
 
 /// The kernels that every class of device shares.
@@ -31,6 +43,7 @@ pub(super) async fn check_shared(suite: &mut Suite) {
         check_gather(suite).await;
         check_copy(suite).await;
         check_block(suite).await;
+        check_clamp(suite).await;
         check_penalty(suite).await;
         check_wide_grid(suite).await;
         check_rotary(suite).await;
@@ -46,8 +59,9 @@ async fn check_embedding(suite: &mut Suite) {
         let weight = table.pack(&suite.device.clone().with_max_weight_buffer(50_000), storage);
         let cursors: Vec<Cursor> =
             (0..300).map(|index| Cursor { token: index * 5 % 259, ..Cursor::default() }).collect();
-        let actual = embed(&suite.device, &weight, &Cursor::upload(&suite.device, &cursors));
-        let expected = crate::embed::definition(table.on(&suite.cpu), Cursor::upload(&suite.cpu, &cursors));
+        let lookup = Lookup { aliases: Some(Aliases { tokens: [5, 10, 15], row: 258 }), scale: Some(4.0) };
+        let actual = embed(&suite.device, &weight, &Cursor::upload(&suite.device, &cursors), lookup);
+        let expected = crate::embed::definition(table.on(&suite.cpu), Cursor::upload(&suite.cpu, &cursors), lookup);
         let difference = suite.difference(&actual, expected, 0.0).await;
         suite.report(format!("embedding in {storage:?}"), difference).await;
     }
@@ -88,6 +102,18 @@ async fn check_block(suite: &mut Suite) {
     suite.compare("copy of a block".into(), &actual, expected).await;
 }
 
+async fn check_clamp(suite: &mut Suite) {
+    for bounds in [[-0.5, 0.25], [f32::NEG_INFINITY, 0.0]] {
+        let run = |device: &Device| {
+            let mut x = device.empty([7, 37]);
+            device.write(Data::random(1, [7, 37], 1.0).values, &mut x);
+            clamp(device, &x, bounds)
+        };
+        let (actual, expected) = (run(&suite.device), run(&suite.cpu));
+        suite.compare(format!("clamp to {bounds:?}"), &actual, expected).await;
+    }
+}
+
 /// The second step must still lower the first one's tokens, and must see the cursors that were written between them.
 async fn check_penalty(suite: &mut Suite) {
     for vocabulary in [2, 301] {
@@ -116,9 +142,15 @@ async fn check_wide_grid(suite: &mut Suite) {
 }
 
 async fn check_rotary(suite: &mut Suite) {
-    for (heads, pairs, tokens) in
-        [(Heads::new(6, 2, 64), 32, 19), (Heads::new(3, 1, 10), 5, 1), (Heads::new(2, 2, 13), 4, 7)]
-    {
+    // Heads, pairs, their span, tokens, and whether there are keys and values.
+    let cases = [
+        (Heads::new(6, 2, 64), 32, 32, 19, true),
+        (Heads::new(3, 1, 10), 5, 5, 1, true),
+        (Heads::new(2, 2, 13), 4, 4, 7, true),
+        (Heads::new(2, 2, 12), 6, 3, 7, true),
+        (Heads::new(2, 1, 24), 3, 12, 5, false),
+    ];
+    for (heads, pairs, span, tokens, keyed) in cases {
         let pairs: Vec<(f32, usize)> = (0..pairs).map(|pair| (0.7f32.powi(pair as i32), pair % 3)).collect();
         let cursor = |i: u32| Cursor {
             token: 0,
@@ -126,10 +158,11 @@ async fn check_rotary(suite: &mut Suite) {
             sequence: i % 2,
             index: i / 2 * 2 + 13 + i % 2,
         };
-        let rotary = Rotary { amplitude: 1.2, query_growth: Some((0.1, 990)), pairs: pairs.clone() };
+        let rotary = Rotary { amplitude: 1.2, query_growth: Some((0.1, 990)), pairs: pairs.clone(), span };
         let cursors: Vec<Cursor> = (0..tokens as u32).map(cursor).collect();
         let run = |device: &Device| {
-            let qkv = Data::random(1, [tokens, heads.query_width() + 2 * heads.key_width()], 2.0).on(device);
+            let qkv = Data::random(1, [tokens, heads.query_width() + 2 * heads.key_width() * usize::from(keyed)], 2.0)
+                .on(device);
             let mut cache = Data::random(2, [40, 2 * heads.key_width()], 2.0).on(device);
             let table = RotaryTable::new(device, &rotary, 1000);
             let rows = CacheRows { common: 15, common_rows: 4, own_rows: 18, window: 4 };

@@ -51,6 +51,15 @@ impl Device {
         }
     }
 
+    /// Overwrites a matrix in place, after the work queued so far, so that a recorded step sees the new values.
+    pub fn write(&self, values: Vec<f32>, target: &mut Tensor<2>) {
+        assert_eq!(values.len(), target.shape().num_elements());
+        match self.gpu {
+            Some(_) => self.write_words(target, 0, bytemuck::cast_slice(&values).to_vec()),
+            None => *target = self.floats(values, target.dims()),
+        }
+    }
+
     /// Fails if a matrix of this shape is more than one buffer can hold.
     pub fn check_fits(&self, shape: [usize; 2]) -> Result<(), DeviceError> {
         let bytes = shape[0] as u64 * shape[1] as u64 * 4;
@@ -133,7 +142,7 @@ impl Device {
     }
 
     /// Overwrites part of a GPU tensor, from the byte `offset` on.
-    pub(crate) fn write_words(&self, tensor: &Tensor<2, Int>, offset: usize, bytes: Vec<u8>) {
+    pub(crate) fn write_words(&self, tensor: &impl Buffer, offset: usize, bytes: Vec<u8>) {
         let handle = tensor.cube().handle;
         let after = handle.size_in_used() - (offset + bytes.len()) as u64;
         self.gpu().client().write(&handle.offset_start(offset as u64).offset_end(after), Bytes::from_bytes_vec(bytes));

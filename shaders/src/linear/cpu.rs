@@ -17,7 +17,8 @@ struct Band<'a> {
 /// Returns the output in row-major order. The input is already normalised.
 pub fn linear(x: &Tensor<2>, weight: &Weight, fused: Fused) -> Vec<f32> {
     let [tokens, width] = x.dims();
-    let (x, bias, residual) = (Host::floats(x), fused.bias.map(Host::floats), fused.residual.map(Host::floats));
+    let x = Host::floats(x);
+    let [bias, other] = [fused.bias, fused.other()].map(|it| it.map(|it| (Host::floats(it.values), it.place())));
     let (storage, step) = (weight.storage, fused.rows_per_output());
     let out_width = weight.rows() / step;
 
@@ -41,9 +42,10 @@ pub fn linear(x: &Tensor<2>, weight: &Weight, fused: Fused) -> Vec<f32> {
     bands.par_iter().zip(outputs).for_each_init(<(Vec<f32>, Vec<f32>)>::default, |(widened, sums), (band, outputs)| {
         sum_band(&x, width, band, storage, widened, sums);
         for (token, (sums, output)) in sums.chunks_mut(band.rows).zip(outputs).enumerate() {
-            let bias = bias.as_ref().map(|bias| &bias[band.first_row..]);
-            let residual = residual.as_ref().map(|residual| &residual[token * out_width + band.first_row / step..]);
-            finish(sums, bias, residual, fused, output);
+            let [bias, other] = [(&bias, band.first_row), (&other, band.first_row / step)].map(|(operand, column)| {
+                operand.as_ref().map(|(values, [start, stride])| &values[start + token * stride + column..])
+            });
+            finish(sums, bias, other, fused, output);
         }
     });
     out
@@ -84,12 +86,18 @@ fn sum_band(x: &[f32], width: usize, band: &Band, storage: Storage, widened: &mu
     );
 }
 
-fn finish(sums: &mut [f32], bias: Option<&[f32]>, residual: Option<&[f32]>, fused: Fused, output: &mut [f32]) {
+fn finish(sums: &mut [f32], bias: Option<&[f32]>, other: Option<&[f32]>, fused: Fused, output: &mut [f32]) {
     vectorized(
         #[inline(always)]
         || {
             if let Some(bias) = bias {
                 sums.iter_mut().zip(bias).for_each(|(sum, bias)| *sum += bias);
+            }
+            if let Some(scale) = fused.scale {
+                sums.iter_mut().for_each(|sum| *sum *= scale);
+            }
+            if let Some(limit) = fused.limit {
+                limit.apply_on_cpu(sums);
             }
             let pairs = sums.as_chunks::<2>().0;
             if fused.gated {
@@ -103,8 +111,11 @@ fn finish(sums: &mut [f32], bias: Option<&[f32]>, residual: Option<&[f32]>, fuse
             if fused.gated {
                 output.iter_mut().zip(pairs).for_each(|(out, [_, value])| *out *= value);
             }
-            if let Some(residual) = residual {
-                output.iter_mut().zip(residual).for_each(|(out, residual)| *out += residual);
+            let with_other = output.iter_mut().zip(other.unwrap_or_default());
+            if fused.factor.is_some() {
+                with_other.for_each(|(out, factor)| *out *= factor);
+            } else {
+                with_other.for_each(|(out, residual)| *out += residual);
             }
         },
     );

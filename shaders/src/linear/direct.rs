@@ -21,7 +21,7 @@ struct Tile {
 
 /// With an `epsilon`, the input passes through an RMS norm with that `gain`.
 pub fn launch(device: &Device, product: Product, gain: BufferArg, epsilon: Option<f32>) {
-    let Product { x, words, bias, residual, out, extent, storage, epilogue } = product;
+    let Product { x, words, bias, other, out, extent, storage, epilogue } = product;
     let few = if extent.tokens == 1 { 1 } else { FEW_TOKENS };
     let tile = match device.class() {
         KernelClass::Hardware => Tile { group: 128, lanes: 32, tokens: few },
@@ -41,7 +41,7 @@ pub fn launch(device: &Device, product: Product, gain: BufferArg, epsilon: Optio
             gain,
             words,
             bias,
-            residual,
+            other,
             out,
             extent.arg(),
             epsilon.unwrap_or_default(),
@@ -59,7 +59,7 @@ fn direct_product<N: Size>(
     gain: &[Vector<f32, N>],
     words: &[U4],
     bias: &[f32],
-    residual: &[f32],
+    other: &[f32],
     out: &mut [f32],
     extent: &Extent,
     epsilon: f32,
@@ -118,7 +118,7 @@ fn direct_product<N: Size>(
         }
         if lane == 0 {
             let total = scale_sums(total, words, row, extent.rows, blocks, storage);
-            finish(total, first_token + token, row, bias, residual, out, extent, epilogue);
+            finish(total, first_token + token, row, bias, other, out, extent, epilogue);
         }
     }
 }

@@ -1,13 +1,17 @@
-//! What both product kernels do with finished sums: bias, activation, gating, residual and the store.
+//! What both product kernels do with finished sums: the fused steps, and the store.
+
+use std::ops::Range;
 
 use cubecl::prelude::*;
 
-use crate::Activation;
+use super::{Fused, Operand};
 use crate::activation::activate;
 use crate::kernel::F4;
+use crate::limit::soft_cap;
 use crate::weight::BLOCK;
+use crate::{Activation, Limit};
 
-/// The run-time sizes of a product with one piece of a weight.
+/// The run-time sizes and numbers of a product with one piece of a weight.
 #[derive(Clone, Copy, CubeType, CubeLaunch)]
 pub struct Extent {
     pub tokens: usize,
@@ -15,11 +19,52 @@ pub struct Extent {
     pub rows: usize,
     pub first_row: usize,
     pub out_width: usize,
+    bias_start: usize,
+    bias_stride: usize,
+    other_start: usize,
+    other_stride: usize,
+    scale: f32,
+    least: f32,
+    most: f32,
 }
 
 impl Extent {
+    pub fn new([tokens, width]: [usize; 2], rows: Range<usize>, out_width: usize, fused: Fused) -> Self {
+        let [bias_start, bias_stride] = fused.bias.map(Operand::place).unwrap_or_default();
+        let [other_start, other_stride] = fused.other().map(Operand::place).unwrap_or_default();
+        let [least, most] = fused.limit.map(Limit::bounds).unwrap_or_default();
+        let (first_row, rows, scale) = (rows.start, rows.len(), fused.scale.unwrap_or(1.0));
+        Self {
+            tokens,
+            width,
+            rows,
+            first_row,
+            out_width,
+            bias_start,
+            bias_stride,
+            other_start,
+            other_stride,
+            scale,
+            least,
+            most,
+        }
+    }
+
     pub fn arg(self) -> ExtentLaunch {
-        ExtentLaunch::new(self.tokens, self.width, self.rows, self.first_row, self.out_width)
+        ExtentLaunch::new(
+            self.tokens,
+            self.width,
+            self.rows,
+            self.first_row,
+            self.out_width,
+            self.bias_start,
+            self.bias_stride,
+            self.other_start,
+            self.other_stride,
+            self.scale,
+            self.least,
+            self.most,
+        )
     }
 
     /// The input can be read in vectors when its rows are whole blocks.
@@ -30,10 +75,27 @@ impl Extent {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Epilogue {
-    pub bias: bool,
-    pub activation: Option<Activation>,
-    pub gated: bool,
-    pub residual: bool,
+    bias: bool,
+    clamped: bool,
+    capped: bool,
+    activation: Option<Activation>,
+    gated: bool,
+    factor: bool,
+    residual: bool,
+}
+
+impl Epilogue {
+    pub fn of(fused: Fused) -> Self {
+        Self {
+            bias: fused.bias.is_some(),
+            clamped: matches!(fused.limit, Some(Limit::Clamp(_))),
+            capped: matches!(fused.limit, Some(Limit::Soft(_))),
+            activation: fused.activation,
+            gated: fused.gated,
+            factor: fused.factor.is_some(),
+            residual: fused.residual.is_some(),
+        }
+    }
 }
 
 /// Finishes one token's `sums` for the four rows from `row` on, as far as the token and the rows exist.
@@ -43,17 +105,25 @@ pub fn finish(
     token: usize,
     row: usize,
     bias: &[f32],
-    residual: &[f32],
+    other: &[f32],
     out: &mut [f32],
     extent: &Extent,
     #[comptime] epilogue: Epilogue,
 ) {
     let mut values = sums;
     if comptime!(epilogue.bias) {
+        let start = extent.bias_start + min(token, extent.tokens - 1) * extent.bias_stride + extent.first_row;
         #[unroll]
         for i in 0..4usize {
-            values.insert(i, values.extract(i) + bias[extent.first_row + min(row + i, extent.rows - 1)]);
+            values.insert(i, values.extract(i) + bias[start + min(row + i, extent.rows - 1)]);
         }
+    }
+    values *= F4::new(extent.scale);
+    if comptime!(epilogue.clamped) {
+        values = min(max(values, F4::new(extent.least)), F4::new(extent.most));
+    }
+    if comptime!(epilogue.capped) {
+        values = soft_cap(values, extent.most);
     }
     let mut activated = values;
     if comptime!(epilogue.activation.is_some()) {
@@ -61,7 +131,8 @@ pub fn finish(
     }
 
     let step = comptime!(if epilogue.gated { 2usize } else { 1usize });
-    let start = token * extent.out_width + (extent.first_row + row) / step;
+    let column = (extent.first_row + row) / step;
+    let other_start = extent.other_start + token * extent.other_stride + column;
     #[unroll]
     for i in 0..comptime!(4 / step) {
         if token < extent.tokens && row + i * step < extent.rows {
@@ -69,10 +140,13 @@ pub fn finish(
             if comptime!(epilogue.gated) {
                 value *= values.extract(comptime!(i * step + 1));
             }
-            if comptime!(epilogue.residual) {
-                value += residual[start + i];
+            if comptime!(epilogue.factor) {
+                value *= other[other_start + i];
             }
-            out[start + i] = value;
+            if comptime!(epilogue.residual) {
+                value += other[other_start + i];
+            }
+            out[token * extent.out_width + column + i] = value;
         }
     }
 }

@@ -8,7 +8,7 @@ mod tiled;
 use burn::tensor::{Tensor, s};
 use cubecl::prelude::BufferArg;
 
-use crate::{Activation, Device, KernelClass, Norm, Storage, Weight, norm, normalize};
+use crate::{Activation, Device, KernelClass, Limit, Norm, Storage, Weight, norm, normalize};
 use epilogue::{Epilogue, Extent};
 
 /// What [`linear`] does around the product, in this order.
@@ -17,17 +17,60 @@ pub struct Fused<'a> {
     /// Applied to the input.
     pub norm: Option<&'a Norm>,
     /// Added to the product.
-    pub bias: Option<&'a Tensor<1>>,
+    pub bias: Option<Operand<'a>>,
+    /// Multiplies the product.
+    pub scale: Option<f32>,
+    /// Bounds the product.
+    pub limit: Option<Limit>,
     /// Applied to the product.
     pub activation: Option<Activation>,
     /// The weight's rows alternate between a gate and a value. Each pair gives one output: the activated gate times the
     /// value.
     pub gated: bool,
+    /// Multiplies the output. It shares a binding with the residual, so there is only one of them.
+    pub factor: Option<Operand<'a>>,
     /// Added to the output.
     pub residual: Option<&'a Tensor<2>>,
 }
 
-impl Fused<'_> {
+/// A run of columns of a matrix that has a row for each token, or one row for all.
+#[derive(Clone, Copy, Debug)]
+pub struct Operand<'a> {
+    /// The matrix.
+    pub values: &'a Tensor<2>,
+    /// Where the run begins.
+    pub first_column: usize,
+}
+
+impl<'a> From<&'a Tensor<2>> for Operand<'a> {
+    fn from(values: &'a Tensor<2>) -> Self {
+        Self { values, first_column: 0 }
+    }
+}
+
+impl Operand<'_> {
+    fn covers(self, [tokens, columns]: [usize; 2]) -> bool {
+        let [rows, width] = self.values.dims();
+        (rows == 1 || rows == tokens) && self.first_column + columns <= width
+    }
+
+    /// Where the first token's values are, and how far apart the tokens' lie.
+    fn place(self) -> [usize; 2] {
+        let [rows, width] = self.values.dims();
+        [self.first_column, if rows == 1 { 0 } else { width }]
+    }
+
+    fn columns(self, count: usize) -> Tensor<2> {
+        self.values.clone().narrow(1, self.first_column, count)
+    }
+}
+
+impl<'a> Fused<'a> {
+    /// The factor or the residual.
+    fn other(&self) -> Option<Operand<'a>> {
+        self.factor.or(self.residual.map(Operand::from))
+    }
+
     fn rows_per_output(&self) -> usize {
         if self.gated { 2 } else { 1 }
     }
@@ -41,7 +84,8 @@ pub fn linear(device: &Device, x: &Tensor<2>, weight: &Weight, fused: Fused) -> 
     let [tokens, width] = x.dims();
     let out_width = weight.rows() / fused.rows_per_output();
     assert_eq!([width, out_width * fused.rows_per_output()], [weight.columns(), weight.rows()]);
-    assert!(fused.bias.is_none_or(|bias| bias.dims() == [weight.rows()]));
+    assert!(fused.bias.is_none_or(|bias| bias.covers([tokens, weight.rows()])));
+    assert!(fused.factor.is_none_or(|factor| factor.covers([tokens, out_width]) && fused.residual.is_none()));
     assert!(fused.residual.is_none_or(|residual| residual.dims() == [tokens, out_width]));
 
     if let Some(norm) = fused.norm {
@@ -60,17 +104,12 @@ pub fn linear(device: &Device, x: &Tensor<2>, weight: &Weight, fused: Fused) -> 
         let product = Product {
             x: device.bind(x),
             words: device.bind(piece),
-            bias: device.bind_or(fused.bias, x),
-            residual: device.bind_or(fused.residual, x),
+            bias: device.bind_or(fused.bias.map(|bias| bias.values), x),
+            other: device.bind_or(fused.other().map(|other| other.values), x),
             out: device.bind(&out),
-            extent: Extent { tokens, width, rows: piece.dims()[0], first_row, out_width },
+            extent: Extent::new(x.dims(), first_row..first_row + piece.dims()[0], out_width, fused),
             storage: weight.storage,
-            epilogue: Epilogue {
-                bias: fused.bias.is_some(),
-                activation: fused.activation,
-                gated: fused.gated,
-                residual: fused.residual.is_some(),
-            },
+            epilogue: Epilogue::of(fused),
         };
         if tokens > FEW_TOKENS && device.class() == KernelClass::Hardware {
             tiled::launch(device, product);
@@ -87,7 +126,7 @@ struct Product {
     x: BufferArg,
     words: BufferArg,
     bias: BufferArg,
-    residual: BufferArg,
+    other: BufferArg,
     out: BufferArg,
     extent: Extent,
     storage: Storage,
@@ -100,14 +139,21 @@ pub(crate) fn definition(x: Tensor<2>, weight: Tensor<2>, fused: Fused) -> Tenso
         None => x,
     };
     let x = match fused.norm {
-        Some(norm) => norm::definition(x, norm),
+        Some(norm) => norm::definition(x, norm, Default::default()),
         None => x,
     };
     let mut y = x.matmul(weight.transpose());
     if let Some(bias) = fused.bias {
-        y = y + bias.clone().unsqueeze();
+        y = y.clone() + bias.columns(y.dims()[1]);
+    }
+    y = y * fused.scale.unwrap_or(1.0);
+    if let Some(limit) = fused.limit {
+        y = limit.definition(y);
     }
     y = if fused.gated { activate(y.clone().slice(s![.., 0..;2])) * y.slice(s![.., 1..;2]) } else { activate(y) };
+    if let Some(factor) = fused.factor {
+        y = y.clone() * factor.columns(y.dims()[1]);
+    }
     match fused.residual {
         Some(residual) => y + residual.clone(),
         None => y,

@@ -19,7 +19,7 @@ const GROUP: usize = TOKENS / OWN_TOKENS * QUADS;
 const DEPTH: usize = 32;
 
 pub fn launch(device: &Device, product: Product) {
-    let Product { x, words, bias, residual, out, extent, storage, epilogue } = product;
+    let Product { x, words, bias, other, out, extent, storage, epilogue } = product;
     device.launch([extent.rows.div_ceil(QUADS * 4), extent.tokens.div_ceil(TOKENS), 1], move |client, grid| unsafe {
         tiled_product::launch_unchecked(
             client,
@@ -29,7 +29,7 @@ pub fn launch(device: &Device, product: Product) {
             x,
             words,
             bias,
-            residual,
+            other,
             out,
             extent.arg(),
             storage,
@@ -43,7 +43,7 @@ fn tiled_product<N: Size>(
     x: &[Vector<f32, N>],
     words: &[U4],
     bias: &[f32],
-    residual: &[f32],
+    other: &[f32],
     out: &mut [f32],
     extent: &Extent,
     #[comptime] storage: Storage,
@@ -124,7 +124,7 @@ fn tiled_product<N: Size>(
             first_token + own_token + token,
             first_row + own_quad * 4,
             bias,
-            residual,
+            other,
             out,
             extent,
             epilogue,

@@ -7,12 +7,13 @@ use ocellus_shaders::{CacheRows, Cursor, Device, DeviceError, RotaryTable, copy_
 
 use super::DecoderSettings;
 
-/// Room for several sequences. Each layer has one buffer, in which each row holds a token's keys and then its values. A
+/// Room for several sequences. Each layer that makes keys has one buffer, in which each row holds a token's keys and then its values. A
 /// layer with a sliding window keeps only a ring of the last tokens. Only cursors say how full a cache is, so rolling back
 /// is moving a cursor back.
 pub struct Cache {
-    pub(super) layers: Vec<Tensor<2>>,
-    pub(super) rotary: RotaryTable,
+    layers: Vec<Tensor<2>>,
+    /// For the layers without the window, and for those with it.
+    rotary: [RotaryTable; 2],
     settings: DecoderSettings,
     shape: CacheShape,
     /// The rings have dropped the tokens before this one, of those that [`Self::reshape`] could keep.
@@ -30,6 +31,8 @@ pub struct CacheShape {
     pub capacity: usize,
     /// The sequences are past the decoder's [`rope_switch`](super::Decoder::rope_switch).
     pub long: bool,
+    /// The decoder's [`adapter`](super::Decoder::adapter) that they run under.
+    pub adapter: Option<usize>,
 }
 
 /// How much the largest layer of a cache can hold.
@@ -61,20 +64,26 @@ impl DecoderSettings {
     }
 
     fn reserve(&self, device: &Device, shape: CacheShape, windowed: bool) -> Result<Tensor<2>, DeviceError> {
-        device.reserve([self.layout(shape, windowed).count(shape.sequences), 2 * self.block.heads.key_width()])
+        device.reserve([self.layout(shape, windowed).count(shape.sequences), 2 * self.heads(windowed).key_width()])
     }
 
-    fn table(&self, device: &Device, shape: CacheShape) -> RotaryTable {
-        let long = self.rope.long.as_ref().filter(|_| shape.long);
-        RotaryTable::new(device, long.map_or(&self.rope.short, |(_, rotary)| rotary), shape.capacity)
+    fn tables(&self, device: &Device, shape: CacheShape) -> [RotaryTable; 2] {
+        let table = |windowed| {
+            let long = self.rope(windowed).long.as_ref().filter(|_| shape.long);
+            RotaryTable::new(device, long.map_or(&self.rope(windowed).short, |(_, rotary)| rotary), shape.capacity)
+        };
+        let full = table(false);
+        [full.clone(), if self.full.is_some() { table(true) } else { full }]
     }
 }
 
 impl Cache {
     pub(super) fn new(device: &Device, settings: &DecoderSettings, shape: CacheShape) -> Result<Self, DeviceError> {
-        let layers = settings.windowed.iter().map(|&windowed| settings.reserve(device, shape, windowed));
+        let layers = settings.windowed[..settings.cache_owners()]
+            .iter()
+            .map(|&windowed| settings.reserve(device, shape, windowed));
         let layers = layers.collect::<Result<_, _>>()?;
-        Ok(Self { layers, rotary: settings.table(device, shape), settings: settings.clone(), shape, oldest: 0 })
+        Ok(Self { layers, rotary: settings.tables(device, shape), settings: settings.clone(), shape, oldest: 0 })
     }
 
     /// What it is for.
@@ -104,10 +113,12 @@ impl Cache {
     }
 
     /// Makes it a cache for `shape`, keeping the first `wanted` tokens of the first sequence if they can be continued.
-    /// Returns how many it has kept: none if a ring has dropped what the next token sees, or the frequencies change.
+    /// Returns how many it has kept: none if a ring has dropped what the next token sees, or the frequencies or the
+    /// adapter change.
     pub fn reshape(&mut self, device: &Device, shape: CacheShape, wanted: usize) -> Result<usize, DeviceError> {
         assert!(wanted <= shape.capacity.min(self.shape.capacity));
-        let usable = shape.long == self.shape.long && (wanted + 1).saturating_sub(self.settings.window) >= self.oldest;
+        let usable = (shape.long, shape.adapter) == (self.shape.long, self.shape.adapter)
+            && (wanted + 1).saturating_sub(self.settings.window) >= self.oldest;
         let kept = if usable { wanted } else { 0 };
         self.oldest = self.oldest.min(kept);
         if shape != self.shape {
@@ -158,13 +169,17 @@ impl Cache {
             }
             *layer = buffer;
         }
-        self.rotary = self.settings.table(device, shape);
+        self.rotary = self.settings.tables(device, shape);
         self.shape = shape;
         Ok(())
     }
 
-    pub(super) fn layout(&self, layer: usize) -> CacheRows {
-        self.settings.layout(self.shape, self.settings.windowed[layer])
+    /// The buffer that a layer attends to, the table that turns its heads, and where the buffer keeps each token.
+    pub(super) fn for_layer(&mut self, layer: usize) -> (&mut Tensor<2>, &RotaryTable, CacheRows) {
+        let windowed = self.settings.windowed[layer];
+        let owners = &self.settings.windowed[..self.layers.len().min(layer + 1)];
+        let owner = owners.iter().rposition(|&kind| kind == windowed).expect("each kind of layer has a cache");
+        (&mut self.layers[owner], &self.rotary[usize::from(windowed)], self.settings.layout(self.shape, windowed))
     }
 
     pub(super) fn holds(&self, cursor: &Cursor) -> bool {

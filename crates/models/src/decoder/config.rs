@@ -1,13 +1,13 @@
 //! The decoder's settings, from a config in Llama's vocabulary or in a dialect of it.
 
-use ocellus_shaders::Heads;
+use ocellus_shaders::{Heads, Lookup};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::LONGEST_CHUNK;
 use super::rope::Rope;
 use crate::ModelError;
-use crate::block::{Biases, BlockNames, BlockSettings, Qkv, Up};
+use crate::block::{Biases, BlockNames, BlockSettings, Qkv, Sandwich, Up};
 use crate::config::{CONFIG, Size, Small, activation, overlay, parse, require};
 
 #[derive(Clone, Debug)]
@@ -21,6 +21,21 @@ pub struct DecoderSettings {
     pub context: usize,
     pub tied: bool,
     pub rope: Rope,
+    /// What the layers without the window have in place of the above, if it differs.
+    pub full: Option<FullLayers>,
+    /// How many of the last layers have no cache, and use that of the last layer of their kind before them.
+    pub reusing: usize,
+    /// The width of their MLP.
+    pub reusing_mlp_width: usize,
+    pub lookup: Lookup,
+    pub logit_cap: Option<f32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct FullLayers {
+    pub heads: Heads,
+    pub rope: Rope,
+    pub values_are_keys: bool,
 }
 
 /// How a family's text model departs from Llama.
@@ -116,6 +131,7 @@ impl DecoderSettings {
                 biases: Biases { qkv, output: config.attention_bias, mlp: config.mlp_bias },
                 centred: false,
                 epsilon: config.rms_norm_eps,
+                sandwich: None,
             },
             windowed: sliding.into_iter().map(|sliding| sliding && window.is_some()).collect(),
             window: window.map_or(usize::MAX, |window| window.0),
@@ -123,7 +139,48 @@ impl DecoderSettings {
             context,
             tied: config.tie_word_embeddings,
             rope: Rope::read(&json, head_width, context)?,
+            full: None,
+            reusing: 0,
+            reusing_mlp_width: config.intermediate_size.0,
+            lookup: Lookup::default(),
+            logit_cap: None,
         })
+    }
+
+    pub(super) fn layer(&self, index: usize) -> BlockSettings {
+        let (reuses_cache, windowed) = (index >= self.cache_owners(), self.windowed[index]);
+        let values_are_keys = self.full_layers(windowed).is_some_and(|full| full.values_are_keys);
+        BlockSettings {
+            heads: self.heads(windowed),
+            mlp_width: if reuses_cache { self.reusing_mlp_width } else { self.block.mlp_width },
+            sandwich: self.block.sandwich.map(|sandwich| Sandwich { reuses_cache, values_are_keys, ..sandwich }),
+            ..self.block
+        }
+    }
+
+    fn full_layers(&self, windowed: bool) -> Option<&FullLayers> {
+        self.full.as_ref().filter(|_| !windowed)
+    }
+
+    pub(super) fn heads(&self, windowed: bool) -> Heads {
+        self.full_layers(windowed).map_or(self.block.heads, |full| full.heads)
+    }
+
+    pub(super) fn rope(&self, windowed: bool) -> &Rope {
+        self.full_layers(windowed).map_or(&self.rope, |full| &full.rope)
+    }
+
+    /// How many layers have a cache. They come first.
+    pub(super) fn cache_owners(&self) -> usize {
+        self.windowed.len() - self.reusing
+    }
+
+    pub(super) fn cache_row_bytes(&self, windowed: bool) -> u64 {
+        2 * self.heads(windowed).key_width() as u64 * 4
+    }
+
+    pub(super) fn layer_input_width(&self) -> usize {
+        self.block.sandwich.map_or(0, |sandwich| sandwich.input_width)
     }
 
     /// The rows that a ring has beyond the window: for a chunk of a prompt, or for a draft and its rollback.

@@ -2,37 +2,61 @@
 
 mod cache;
 mod config;
+mod layer_inputs;
 mod rope;
+mod sizes;
 
-use burn::module::Module;
+use std::ops::Range;
+
 use burn::tensor::{Int, Tensor};
 use ocellus_shaders::{
-    CacheRows, Cursor, Device, DeviceError, Fused, KeysAndValues, Norm, Storage, Weight, attention, decode_attention,
-    embed, linear, rotate_and_cache, select_rows,
+    CacheRows, Cursor, Device, DeviceError, Fused, Heads, KeysAndValues, Limit, Norm, Operand, Storage, Weight,
+    attention, decode_attention, embed, linear, rotate_and_cache, select_rows,
 };
 
-use crate::ModelError;
-use crate::block::{Block, DISPATCH_WORK};
+use crate::block::{AdapterNames, Block, BlockAdapter, Extras};
 use crate::weights::Weights;
+use crate::{Deferred, ModelError};
 pub use cache::{Cache, CacheLimit, CacheShape};
-pub(crate) use config::{DecoderSettings, Dialect};
+pub(crate) use config::{DecoderSettings, Dialect, FullLayers};
+use layer_inputs::LayerInputs;
 pub(crate) use rope::{plain_frequencies, tower_rope_base};
 
 /// The most tokens that one prefill takes.
 const LONGEST_CHUNK: usize = 512;
-/// Fewer tokens would leave the products' tiles part empty.
-const SHORTEST_CHUNK: u64 = 64;
 
 /// A language model from token ids to logits.
-#[derive(Module, Debug)]
 pub struct Decoder {
     embedding: Weight,
+    layer_inputs: Option<LayerInputs>,
     layers: Vec<Block>,
     norm: Norm,
     /// Shares the embedding's buffers when they are tied.
     head: Weight,
-    #[module(skip)]
+    adapters: Vec<Adapter>,
     settings: DecoderSettings,
+}
+
+/// Low-rank changes to a decoder's layers.
+pub struct Adapter(Deferred<Vec<BlockAdapter>>);
+
+impl Adapter {
+    /// Whether it is on the device.
+    pub fn is_uploaded(&self) -> bool {
+        self.0.get().is_some()
+    }
+
+    /// This comes before a cache for it is used.
+    pub async fn upload(&self, device: &Device) -> Result<(), ModelError> {
+        self.0.upload(device).await.map(drop)
+    }
+}
+
+/// The rows that go through the layers together.
+struct Pass {
+    x: Tensor<2>,
+    cursors: Tensor<2, Int>,
+    layer_inputs: Option<Tensor<2>>,
 }
 
 impl Decoder {
@@ -50,8 +74,10 @@ impl Decoder {
         if embedding.storage() == Storage::Fp8 {
             return Err(ModelError::Unsupported("a token embedding in FP8".into()));
         }
-        let layers =
-            Block::load_all(weights, &format!("{prefix}.layers"), settings.windowed.len(), &settings.block).await?;
+        let mut layers = Vec::new();
+        for index in 0..settings.windowed.len() {
+            layers.push(Block::load(weights, &format!("{prefix}.layers.{index}"), &settings.layer(index)).await?);
+        }
         let norm = settings.block.norm(weights, &format!("{prefix}.norm")).await?;
         // Configs are unreliable about tying, so a stored head always counts.
         let head = if settings.tied && !weights.has(&head) {
@@ -59,53 +85,34 @@ impl Decoder {
         } else {
             weights.stacked(&table(head)).await?
         };
-        Ok(Self { embedding, layers, norm, head, settings })
+        let layer_inputs = LayerInputs::load(weights, prefix, &settings).await?;
+        Ok(Self { embedding, layer_inputs, layers, norm, head, adapters: Vec::new(), settings })
     }
 
-    /// The most tokens that a sequence may have: the model's limit, or what the device's buffers can hold.
-    pub fn context(&self, device: &Device) -> usize {
-        let positions = device.max_buffer() / (self.settings.rope.short.table_width() as u64 * 4);
-        (positions.min(self.settings.context as u64) as usize).min(self.cache_limit(device).room(0, 1))
+    /// Returns the new adapter's number.
+    pub(crate) async fn add_adapter(
+        &mut self,
+        weights: &mut Weights<'_>,
+        names: AdapterNames,
+    ) -> Result<usize, ModelError> {
+        let (block, count) = (self.settings.block, self.layers.len());
+        let deferred = weights.defer(move |weights| {
+            let names = names.clone();
+            Box::pin(async move {
+                let mut layers = Vec::new();
+                for layer in 0..count {
+                    layers.push(BlockAdapter::load(weights, &names, layer, &block).await?);
+                }
+                Ok(layers)
+            })
+        });
+        self.adapters.push(Adapter(deferred.await?));
+        Ok(self.adapters.len() - 1)
     }
 
-    /// What the device's buffers let a cache hold.
-    pub fn cache_limit(&self, device: &Device) -> CacheLimit {
-        let rows = (device.max_buffer() / (2 * self.settings.block.heads.key_width() as u64 * 4)).min(u32::MAX.into());
-        let all_rings = self.settings.windowed.iter().all(|&windowed| windowed);
-        CacheLimit { rows: rows as usize, ring: if all_rings { self.settings.ring() } else { usize::MAX } }
-    }
-
-    /// The length beyond which a sequence has other rotary frequencies at every position, so that it must be run again.
-    pub fn rope_switch(&self) -> Option<usize> {
-        self.settings.rope.long.as_ref().map(|(length, _)| *length)
-    }
-
-    /// How many token ids there are.
-    pub fn vocabulary(&self) -> usize {
-        self.settings.vocabulary
-    }
-
-    /// The most tokens to give one call of [`Self::prefill`] on the way to `length`. It bounds the activations, and the
-    /// time that attention takes in one dispatch.
-    pub fn prefill_chunk(&self, device: &Device, length: usize) -> usize {
-        let rows = device.max_buffer() / (self.settings.block.widest() as u64 * 4);
-        let seen = self.seen_by_layer(length).max().unwrap_or(length) as u64;
-        let affordable = DISPATCH_WORK / (2 * self.settings.block.heads.query_width() as u64 * seen.max(1));
-        rows.min(affordable.max(SHORTEST_CHUNK)).clamp(1, self.settings.slack() as u64) as usize
-    }
-
-    fn seen_by_layer(&self, length: usize) -> impl Iterator<Item = usize> {
-        self.settings
-            .windowed
-            .iter()
-            .map(move |&windowed| if windowed { length.min(self.settings.window) } else { length })
-    }
-
-    /// The bytes of weights and cache that a decode step reads for a sequence of `length` tokens.
-    pub fn bytes_per_step(&self, length: usize) -> u64 {
-        let seen: u64 = self.seen_by_layer(length).map(|tokens| tokens as u64).sum();
-        let cached = seen * 2 * self.settings.block.heads.key_width() as u64 * 4;
-        self.layers.iter().map(Block::bytes).sum::<u64>() + cached + self.head.bytes()
+    /// The adapter that an [`Adaptation`](crate::Adaptation) names.
+    pub fn adapter(&self, number: usize) -> &Adapter {
+        &self.adapters[number]
     }
 
     /// An empty cache.
@@ -115,17 +122,38 @@ impl Decoder {
 
     /// The embeddings of the cursors' tokens.
     pub fn embed(&self, device: &Device, cursors: &[Cursor]) -> Tensor<2> {
-        embed(device, &self.embedding, &Cursor::upload(device, cursors))
+        embed(device, &self.embedding, &Cursor::upload(device, cursors), self.settings.lookup)
+    }
+
+    /// The values that the host must look up for each token. Unless it is zero, a step cannot be queued before its tokens
+    /// are known.
+    pub fn row_width(&self) -> usize {
+        self.settings.layer_input_width() * self.layers.len()
+    }
+
+    /// Those values for the cursors' tokens, if there are any.
+    pub async fn rows(&self, cursors: &[Cursor]) -> Result<Option<Vec<f32>>, ModelError> {
+        let Some(inputs) = &self.layer_inputs else { return Ok(None) };
+        let tokens: Vec<u32> = cursors.iter().map(|cursor| self.settings.lookup.row(cursor.token)).collect();
+        inputs.rows(&tokens).await.map(Some)
     }
 
     /// Runs the embeddings `x` of consecutive tokens of one sequence, whose earlier tokens are in the cache, and returns
-    /// their hidden states.
-    pub fn prefill(&self, device: &Device, x: Tensor<2>, cursors: &[Cursor], cache: &mut Cache) -> Tensor<2> {
+    /// the last one's hidden state.
+    pub async fn prefill(
+        &self,
+        device: &Device,
+        x: Tensor<2>,
+        cursors: &[Cursor],
+        cache: &mut Cache,
+    ) -> Result<Tensor<2>, ModelError> {
         assert!(cursors.len() <= self.settings.slack() && cursors.iter().all(|cursor| cache.holds(cursor)));
-        let (sequence, first) = (cursors[0].sequence as usize, cursors[0].index as usize);
-        let end = first + cursors.len();
+        let (count, sequence, first) = (cursors.len(), cursors[0].sequence as usize, cursors[0].index as usize);
+        let rows = self.rows(cursors).await?.map(|rows| device.floats(rows, [count, self.row_width()]));
+        let (end, owners) = (first + count, self.settings.cache_owners());
         cache.reach(end);
-        self.run_layers(device, x, &Cursor::upload(device, cursors), cache, |queries, cached, layout| {
+        let pass = self.start(device, x, Cursor::upload(device, cursors), rows.as_ref());
+        let pass = self.run_layers(device, pass, 0..owners, cache, |queries, cached, heads, layout| {
             device.flush();
             let seen = ((first + 1).saturating_sub(layout.window)..end).map(|index| layout.row(sequence, index));
             let (start, count) = (seen.clone().next().unwrap_or(0), seen.len());
@@ -133,40 +161,69 @@ impl Decoder {
             let unrolled = (!seen.clone().eq(start..start + count)).then(|| select_rows(device, cached, seen));
             let (tensor, start) = unrolled.as_ref().map_or((cached, start), |unrolled| (unrolled, 0));
             let source = KeysAndValues { tensor, rows: start..start + count, causal_window: Some(layout.window) };
-            attention(device, queries, source, self.settings.block.heads)
-        })
+            attention(device, queries, source, heads)
+        });
+        // The layers that reuse keys and values leave nothing in the cache, so only the last token needs them.
+        let last = |all: &Tensor<2>| select_rows(device, all, count - 1..count);
+        let (x, layer_inputs) = (last(&pass.x), pass.layer_inputs.as_ref().map(last));
+        let pass = Pass { x, cursors: Cursor::upload(device, &cursors[count - 1..]), layer_inputs };
+        Ok(self.decode(device, pass, owners..self.layers.len(), cache))
     }
 
-    /// Runs each cursor's token and returns its logits. Cursors may be of different sequences, or follow one another in
-    /// one. It depends on nothing but the tensors, so it can be recorded. The caller sees to it that the cache has room,
-    /// and calls [`Cache::reach`].
-    pub fn step(&self, device: &Device, cursors: &Tensor<2, Int>, cache: &mut Cache) -> Tensor<2> {
-        let x = embed(device, &self.embedding, cursors);
-        let hidden = self.run_layers(device, x, cursors, cache, |queries, cached, layout| {
-            decode_attention(device, queries, cached, self.settings.block.heads, cursors, layout)
-        });
-        self.logits(device, &hidden)
+    /// Runs each cursor's token, with its [`Self::rows`], and returns its logits. Cursors may be of different sequences, or
+    /// follow one another in one. It depends on nothing but the tensors, so it can be recorded. The caller sees to it that
+    /// the cache has room, and calls [`Cache::reach`].
+    pub fn step(
+        &self,
+        device: &Device,
+        cursors: &Tensor<2, Int>,
+        rows: Option<&Tensor<2>>,
+        cache: &mut Cache,
+    ) -> Tensor<2> {
+        let pass =
+            self.start(device, embed(device, &self.embedding, cursors, self.settings.lookup), cursors.clone(), rows);
+        self.logits(device, &self.decode(device, pass, 0..self.layers.len(), cache))
     }
 
     /// The logits of each row of hidden states.
     pub fn logits(&self, device: &Device, hidden: &Tensor<2>) -> Tensor<2> {
-        linear(device, hidden, &self.head, Fused { norm: Some(&self.norm), ..Fused::default() })
+        let limit = self.settings.logit_cap.map(Limit::Soft);
+        linear(device, hidden, &self.head, Fused { norm: Some(&self.norm), limit, ..Fused::default() })
+    }
+
+    fn start(&self, device: &Device, x: Tensor<2>, cursors: Tensor<2, Int>, rows: Option<&Tensor<2>>) -> Pass {
+        assert_eq!(self.layer_inputs.is_some(), rows.is_some());
+        let layer_inputs = self.layer_inputs.as_ref().zip(rows).map(|(inputs, rows)| inputs.combine(device, &x, rows));
+        Pass { x, cursors, layer_inputs }
+    }
+
+    fn decode(&self, device: &Device, pass: Pass, layers: Range<usize>, cache: &mut Cache) -> Tensor<2> {
+        let cursors = pass.cursors.clone();
+        let attend =
+            |queries: &_, cached: &_, heads, layout| decode_attention(device, queries, cached, heads, &cursors, layout);
+        self.run_layers(device, pass, layers, cache, attend).x
     }
 
     fn run_layers(
         &self,
         device: &Device,
-        mut x: Tensor<2>,
-        cursors: &Tensor<2, Int>,
+        mut pass: Pass,
+        layers: Range<usize>,
         cache: &mut Cache,
-        attend: impl Fn(&Tensor<2>, &Tensor<2>, CacheRows) -> Tensor<2>,
-    ) -> Tensor<2> {
-        for (index, layer) in self.layers.iter().enumerate() {
-            let (qkv, layout) = (layer.project(device, &x), cache.layout(index));
-            let (heads, cached) = (self.settings.block.heads, &mut cache.layers[index]);
-            let queries = rotate_and_cache(device, &qkv, heads, &cache.rotary, cursors, cached, layout);
-            x = layer.finish(device, &x, &attend(&queries, cached, layout));
+        attend: impl Fn(&Tensor<2>, &Tensor<2>, Heads, CacheRows) -> Tensor<2>,
+    ) -> Pass {
+        let adapter =
+            cache.shape().adapter.map(|number| self.adapters[number].0.get().expect("the adapter is uploaded"));
+        for index in layers {
+            let first_column = index * self.settings.layer_input_width();
+            let own_input = pass.layer_inputs.as_ref().map(|values| Operand { values, first_column });
+            let (layer, extras) = (&self.layers[index], Extras { adapter: adapter.map(|all| &all[index]), own_input });
+            let (qkv, heads) =
+                (layer.project(device, &pass.x, extras), self.settings.heads(self.settings.windowed[index]));
+            let (cached, rotary, layout) = cache.for_layer(index);
+            let queries = rotate_and_cache(device, &qkv, heads, rotary, &pass.cursors, cached, layout);
+            pass.x = layer.finish(device, &pass.x, &attend(&queries, cached, heads, layout), extras);
         }
-        x
+        pass
     }
 }

@@ -58,10 +58,10 @@ pub fn plain_frequencies(base: f32, width: usize) -> Vec<f32> {
 }
 
 /// The base of a tower's frequencies, in either layout.
-pub fn tower_rope_base(config: &Value) -> Result<f32, ModelError> {
+pub fn tower_rope_base(config: &Value, default: f32) -> Result<f32, ModelError> {
     let stated =
         [&config["rope_parameters"]["rope_theta"], &config["rope_theta"]].into_iter().find(|base| !base.is_null());
-    positive(stated.map_or(Some(10_000.0), |base| Some(base.as_f64()? as f32)), "rope_theta")
+    positive(stated.map_or(Some(default), |base| Some(base.as_f64()? as f32)), "rope_theta")
 }
 
 fn positive(value: Option<f32>, name: &str) -> Result<f32, ModelError> {
@@ -76,6 +76,17 @@ impl Rope {
         let base = positive(own.rope_theta.or(config.rope_theta).or(Some(10_000.0)), "rope_theta")?;
         let width =
             (head_width as f64 * own.partial_rotary_factor.or(config.partial_rotary_factor).unwrap_or(1.0)) as usize;
+        // The pairs and their frequencies are those of a whole head, and only the first of them turn.
+        if own.rope_type.as_deref() == Some("proportional") {
+            require(
+                CONFIG,
+                (2..=head_width).contains(&width),
+                "partial_rotary_factor does not leave a part of a head",
+            )?;
+            let factor = positive(own.factor.or(Some(1.0)), "factor")?;
+            let pairs = plain_frequencies(base, head_width).into_iter().take(width / 2).map(|turn| (turn / factor, 0));
+            return Ok(Self { short: Rotary { span: head_width / 2, ..Rotary::new(pairs) }, long: None });
+        }
         let turns = (2..=head_width).contains(&width) && width.is_multiple_of(2);
         require(CONFIG, turns, "partial_rotary_factor does not leave an even part of a head")?;
         let plain = plain_frequencies(base, width);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Parts;
+use super::{Parts, Senses};
 use crate::block::{BlockNames, Qkv, Up};
 use crate::config::overlay;
 use crate::decoder::{DecoderSettings, Dialect};
@@ -10,10 +10,10 @@ use crate::{Decoder, ModelError, Network};
 
 pub async fn load(parts: Parts<'_>, dialect: Dialect) -> Result<Network, ModelError> {
     let settings = DecoderSettings::read(parts.config, &dialect)?;
-    let mut weights = parts.weights().await?;
+    let mut weights = parts.weights(Senses::default()).await?;
     let decoder = Decoder::load(&mut weights, &["model"], &["lm_head"], settings).await?;
     weights.finish().await?;
-    Ok(Network { decoder, vision: None })
+    Ok(Network { decoder, markup: None, vision: None, hearing: None })
 }
 
 /// The settings of the `text_config` in a vision model, whose type must be one of `known`, or else is the first.

@@ -1,15 +1,22 @@
 //! What families that see have in common: the seam to the generation loop, the tower and the image settings.
 
+mod backbone;
+mod crops;
+mod frames;
+mod positions;
 mod processor;
 mod tower;
 mod vit;
 
 use ocellus_media::{Image, Video};
 
-use crate::ModelError;
-pub(crate) use processor::{PixelSettings, read_processor};
-pub use tower::Tower;
-pub(crate) use tower::{Patching, Projection, TowerParts};
+use crate::{Adaptation, ModelError, Tower};
+pub(crate) use backbone::{BackboneConfig, layers_before};
+pub(crate) use crops::{Backbone, CropGrid, CropSettings, CropTower};
+pub(crate) use frames::{FrameRate, FrameSampling};
+pub(crate) use positions::positions_by_patch;
+pub(crate) use processor::{PROCESSOR, PixelSettings, read_processor};
+pub(crate) use tower::{PatchTower, Patching, Positions, Projection, TowerParts, averaging, project};
 
 /// The longest side that a limit on pixels may ask for.
 pub(crate) const MAX_EDGE: usize = 4096;
@@ -20,6 +27,8 @@ pub(crate) const MAX_EDGE: usize = 4096;
 pub struct ImageOptions {
     /// The most embeddings that one image, or one step of a video, may become.
     pub max_tokens: Option<usize>,
+    /// The embeddings that an image or a frame is scaled to fill, in place of the checkpoint's setting.
+    pub budget: Option<usize>,
     /// Whether to cut images into tiles, in place of the checkpoint's setting.
     pub splitting: Option<bool>,
     /// The least area that an image is scaled to.
@@ -35,6 +44,21 @@ pub struct ImageOptions {
 }
 
 impl ImageOptions {
+    /// Refuses so many `steps` of embeddings, `tokens` in all, if they would fill the context.
+    pub(crate) fn check_fits(&self, tokens: f64, steps: usize) -> Result<(), ModelError> {
+        match self.context.filter(|&context| tokens >= context as f64) {
+            Some(context) => Err(ModelError::MediaTooLong { tokens: tokens as u64, context, steps }),
+            None => Ok(()),
+        }
+    }
+
+    /// The `layout` with the most crops, of up to `own`, whose `cost` is within the limit, or else that with one.
+    pub(crate) fn affordable<T>(&self, own: usize, layout: impl Fn(usize) -> T, cost: impl Fn(&T) -> usize) -> T {
+        let most = if self.splitting == Some(false) { 1 } else { own };
+        let within = |found: &T| self.max_tokens.is_none_or(|limit| cost(found) <= limit);
+        (2..=most).rev().map(&layout).find(within).unwrap_or_else(|| layout(1))
+    }
+
     /// Moves the length that an image's longer edge is scaled to, as far as the limits on its area need.
     pub(crate) fn edge_within_pixel_limits(&self, image: &Image, edge: usize) -> usize {
         let (long, short) = (image.width().max(image.height()), image.width().min(image.height()));
@@ -44,13 +68,18 @@ impl ImageOptions {
     }
 }
 
-/// What a tower encodes at a time: one picture, or the frames of one step of a video. All have one size.
+/// What a tower encodes at a time: one picture, or the frames of one step of a video.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Tile(pub Vec<Image>);
+pub struct Tile {
+    /// All have one size.
+    pub frames: Vec<Image>,
+    /// The pixels at the right and at the bottom that the tower is to mask.
+    pub padding: [usize; 2],
+}
 
 impl From<Image> for Tile {
     fn from(image: Image) -> Self {
-        Self(vec![image])
+        Self { frames: vec![image], padding: [0; 2] }
     }
 }
 
@@ -60,43 +89,28 @@ pub struct Prepared {
     pub prompt: String,
     /// In the order of the embeddings.
     pub tiles: Vec<Tile>,
+    /// How many embeddings each of them becomes.
+    pub tokens_per_tile: usize,
     /// The steps, rows and columns of embeddings, in a family that gives them positions on three axes.
     pub grid: Option<[usize; 3]>,
 }
 
-/// The text that a family has for media in a prompt.
-#[derive(Clone, Copy)]
-pub struct Markup {
-    /// The token that the chat template writes for an image, and whose places the embeddings take.
-    pub image: &'static str,
-    /// The same for a video, if the family takes any.
-    pub video: Option<&'static str>,
-    /// Every token that stands for or around media, or the text that a series of them begins with. Users cannot type
-    /// them, whether or not the tokenizer marks them as special.
-    pub markers: &'static [&'static str],
-    /// The template takes a message without media as one string, where otherwise it wants a list of parts.
-    pub takes_strings: bool,
-}
-
 /// A family's rules for images and videos.
 pub trait Preprocessor: Send + Sync {
-    /// How they are written in a prompt.
-    fn markup(&self) -> Markup;
-
     /// The width and height of a typical tile.
     fn tile_size(&self) -> [usize; 2];
 
-    /// Whether it can cut an image into several tiles.
-    fn splits(&self) -> bool {
-        false
+    /// The names of the options for images that mean nothing to it.
+    fn ignores(&self) -> &'static [&'static str] {
+        &["image_splitting", "max_soft_tokens"]
     }
 
     /// Resizes and cuts an image.
     fn prepare(&self, image: &Image, options: ImageOptions) -> Result<Prepared, ModelError>;
 
-    /// Samples and resizes a video's frames.
+    /// Samples and resizes a video's frames, in a family whose markup has videos.
     fn prepare_video(&self, _: &Video, _: ImageOptions) -> Result<Prepared, ModelError> {
-        Err(ModelError::NoVideo)
+        Err(ModelError::Unsupported("video in this family".into()))
     }
 }
 
@@ -105,5 +119,13 @@ pub struct Vision {
     /// From media to tiles and text.
     pub preprocessor: Box<dyn Preprocessor>,
     /// From a tile to the decoder's embeddings.
-    pub tower: Tower,
+    pub tower: Tower<Tile>,
+    /// What the decoder needs for them.
+    pub adaptation: Adaptation,
+}
+
+impl Vision {
+    pub(crate) fn new(preprocessor: impl Preprocessor + 'static, tower: Tower<Tile>) -> Self {
+        Self { preprocessor: Box::new(preprocessor), tower, adaptation: Adaptation::None }
+    }
 }

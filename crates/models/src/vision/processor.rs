@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use crate::ModelError;
 use crate::config::{overlay, parse, require};
 
-const PROCESSOR: &str = "processor_config.json";
+pub const PROCESSOR: &str = "processor_config.json";
 const PREPROCESSOR: &str = "preprocessor_config.json";
 
-/// Finds the settings of the `image_processor` or the `video_processor`, and says in which file. Current transformers
+/// Finds the settings of the `image_processor`, the `video_processor` or that of audio, and says in which file. Current transformers
 /// saves them inside the processor's, where older versions gave them a file, which for videos may be the images' own.
 pub async fn read_processor(checkpoint: &Checkpoint, kind: &str) -> Result<(&'static str, Value), ModelError> {
     const VIDEO: &str = "video_preprocessor_config.json";

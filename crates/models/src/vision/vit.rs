@@ -12,7 +12,7 @@ use ocellus_shaders::{
     rotate_and_cache,
 };
 
-use crate::block::{Block, DISPATCH_WORK};
+use crate::block::{Block, DISPATCH_WORK, Extras};
 
 /// The attention of one tile, with the buffers that its layers reuse.
 pub struct TileAttention<'a> {
@@ -65,7 +65,7 @@ impl<'a> TileAttention<'a> {
         let (device, width) = (self.device, self.heads.key_width());
         if let [x] = pieces {
             let (queries, source) = self.project(layer, x, 0);
-            *x = layer.finish(device, x, &self.attend(&queries, &source, self.heads));
+            *x = layer.finish(device, x, &self.attend(&queries, &source, self.heads), Extras::default());
             device.flush();
             yield_now().await;
             return Ok(());
@@ -95,7 +95,7 @@ impl<'a> TileAttention<'a> {
                 copy_block(device, &part, rows, 0..columns.len(), &mut attended, [0, columns.start]);
                 device.flush();
             }
-            *x = layer.finish(device, x, &attended);
+            *x = layer.finish(device, x, &attended, Extras::default());
             device.finish().await?;
             yield_now().await;
         }
@@ -104,7 +104,7 @@ impl<'a> TileAttention<'a> {
 
     /// Rows that begin with a piece's queries, and rows that end with its keys and values.
     fn project(&self, layer: &Block, x: &Tensor<2>, piece: usize) -> (Tensor<2>, Tensor<2>) {
-        let (device, qkv, rows) = (self.device, layer.project(self.device, x), x.dims()[0]);
+        let (device, qkv, rows) = (self.device, layer.project(self.device, x, Extras::default()), x.dims()[0]);
         let Some((table, cursors)) = &self.rotary else { return (qkv.clone(), qkv) };
         let mut source = device.empty([rows, 2 * self.heads.key_width()]);
         (

@@ -57,12 +57,16 @@ pub struct Batch<'a> {
     /// Prompt lookup alternates between steps of one input and of several, so both stay recorded.
     single: Step,
     several: Option<Step>,
+    /// The next step, until the host has looked up what its tokens need.
+    waiting: Option<Vec<Cursor>>,
     unread: VecDeque<BoxFuture<'static, Result<Vec<Output>, Error>>>,
 }
 
 /// A step of a fixed number of inputs.
 struct Step {
     cursors: Tensor<2, Int>,
+    /// What the host looks up for the tokens, if anything.
+    rows: Option<Tensor<2>>,
     sampler: Option<Sampler>,
     recording: Recording<Tensor<2>>,
 }
@@ -86,7 +90,7 @@ impl<'a> Batch<'a> {
         let tokens = [&prompt.token_ids, answer].concat();
         let last = prompt.cursor(0, tokens.len() - 1, tokens[tokens.len() - 1]);
         let single = Step::new(device, decoder, &tokens, setup, &[last]);
-        Self { device, decoder, prompt, cache, setup, single, several: None, unread: VecDeque::new() }
+        Self { device, decoder, prompt, cache, setup, single, several: None, waiting: None, unread: VecDeque::new() }
     }
 
     /// Takes the logits of the prompt's last token as those of a first step.
@@ -102,21 +106,35 @@ impl<'a> Batch<'a> {
         self.setup.longest
     }
 
-    /// Queues a step of these inputs.
+    /// Queues a step of these inputs. It starts when it is read.
     pub fn queue(&mut self, inputs: &[Input]) -> Result<(), Error> {
         self.make_room(inputs.iter().map(|input| input.index + 1).max().unwrap_or(0))?;
-        let cursors: Vec<Cursor> =
-            inputs.iter().map(|input| self.prompt.cursor(input.sequence, input.index, input.token)).collect();
-        let step = if inputs.len() == 1 {
+        self.waiting =
+            Some(inputs.iter().map(|input| self.prompt.cursor(input.sequence, input.index, input.token)).collect());
+        Ok(())
+    }
+
+    /// Starts the step that [`Self::queue`] was given.
+    pub async fn launch(&mut self) -> Result<(), Error> {
+        let Some(cursors) = self.waiting.take() else { return Ok(()) };
+        let step = if cursors.len() == 1 {
             &mut self.single
         } else {
-            self.several.take_if(|step| step.cursors.dims()[0] != inputs.len());
+            self.several.take_if(|step| step.cursors.dims()[0] != cursors.len());
             self.several.get_or_insert_with(|| Step::new(self.device, self.decoder, &[], self.setup, &cursors))
         };
         Cursor::write(self.device, &cursors, &mut step.cursors);
+        if let (Some(values), Some(rows)) = (self.decoder.rows(&cursors).await?, &mut step.rows) {
+            self.device.write(values, rows);
+        }
         let logits = step.run(self.device, self.decoder, self.cache)?;
         self.unread.push_back(step.read(self.device, &logits, self.setup));
         Ok(())
+    }
+
+    /// Whether a step can follow the last without the host.
+    pub fn runs_ahead(&self) -> bool {
+        self.single.sampler.is_some() && self.single.rows.is_none()
     }
 
     /// Queues steps of one sequence, each on the token that the device chose in the last, after `known` tokens of the
@@ -139,6 +157,7 @@ impl<'a> Batch<'a> {
 
     /// The outputs of the earliest step that has not been read.
     pub async fn read(&mut self) -> Result<Vec<Output>, Error> {
+        self.launch().await?;
         self.unread.pop_front().expect("a step is queued before each read").await
     }
 
@@ -164,13 +183,14 @@ impl Step {
             settings: Sampling::upload(device, &vec![sampling; cursors.len()]),
             repeats: (penalty != 1.0).then(|| (penalty, marks())),
         });
-        Self { cursors: Cursor::upload(device, cursors), sampler, recording: Recording::default() }
+        let rows = (decoder.row_width() > 0).then(|| device.empty([cursors.len(), decoder.row_width()]));
+        Self { cursors: Cursor::upload(device, cursors), rows, sampler, recording: Recording::default() }
     }
 
     fn run(&mut self, device: &Device, decoder: &Decoder, cache: &mut Cache) -> Result<Tensor<2>, Error> {
-        let Self { cursors, sampler, recording } = self;
+        let Self { cursors, rows, sampler, recording } = self;
         Ok(recording.run(device, |device| {
-            let logits = decoder.step(device, cursors, cache);
+            let logits = decoder.step(device, cursors, rows.as_ref(), cache);
             if let Some(sampler) = sampler {
                 sampler.choose(device, &logits, cursors);
             }

@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use burn::tensor::Tensor;
 use ocellus_models::{Cache, CacheShape, Decoder};
-use ocellus_shaders::{Cursor, Device, gather_rows, select_rows};
+use ocellus_shaders::{Cursor, Device, gather_rows};
 
 use crate::Error;
-use crate::prompt::{PlacedTile, Prompt};
+use crate::prompt::{Placed, Prompt};
 
 pub struct Conversation {
     pub cache: Cache,
     /// The tokens of the cache's first sequence.
     pub token_ids: Vec<u32>,
     /// What stands for the placeholders among them, and perhaps for later ones.
-    tiles: Arc<[PlacedTile]>,
+    media: Arc<[Placed]>,
     /// The last prompt's length and final logits. With them, asking it again repeats the answer bit for bit.
     prompt_end: Option<(usize, Tensor<2>)>,
 }
@@ -31,9 +31,9 @@ impl Conversation {
         prompt: &Prompt,
         shape: CacheShape,
     ) -> Result<Self, Error> {
-        let tiles = prompt.tiles.clone();
+        let media = prompt.media.clone();
         let Some(mut earlier) = earlier else {
-            return Ok(Self { cache: decoder.cache(device, shape)?, token_ids: Vec::new(), tiles, prompt_end: None });
+            return Ok(Self { cache: decoder.cache(device, shape)?, token_ids: Vec::new(), media, prompt_end: None });
         };
         let (shared, length) = (earlier.shared_with(prompt), prompt.token_ids.len());
         earlier.prompt_end.take_if(|(end, _)| *end != length || shared < length);
@@ -41,21 +41,21 @@ impl Conversation {
         let kept = earlier.cache.reshape(device, shape, wanted)?;
         earlier.prompt_end.take_if(|_| kept < length);
         earlier.token_ids.truncate(kept);
-        Ok(Self { tiles, ..earlier })
+        Ok(Self { media, ..earlier })
     }
 
-    /// Every picture has the same placeholders, so the shared part also ends at the first tile with other pixels.
+    /// Placeholders do not tell media apart, so the shared part also ends at the first that differ.
     fn shared_with(&self, prompt: &Prompt) -> usize {
         let tokens = self.token_ids.iter().zip(&prompt.token_ids).take_while(|(old, new)| old == new).count();
-        let same_tiles = self.tiles.iter().zip(&*prompt.tiles).take_while(|(old, new)| old == new).count();
-        let other_tiles = [&self.tiles, &prompt.tiles].map(|tiles| tiles.get(same_tiles)?.places.first().copied());
-        other_tiles.into_iter().flatten().fold(tokens, usize::min)
+        let same = self.media.iter().zip(&*prompt.media).take_while(|(old, new)| old == new).count();
+        let others = [&self.media, &prompt.media].map(|media| media.get(same)?.places.first().copied());
+        others.into_iter().flatten().fold(tokens, usize::min)
     }
 
-    /// The tiles that are not wholly in the cache.
-    pub fn missing_tiles<'a>(&self, prompt: &'a Prompt) -> &'a [PlacedTile] {
-        let cached = |tile: &PlacedTile| tile.places.iter().all(|&place| place < self.token_ids.len());
-        &prompt.tiles[prompt.tiles.partition_point(cached)..]
+    /// The media that are not wholly in the cache.
+    pub fn missing_media<'a>(&self, prompt: &'a Prompt) -> &'a [Placed] {
+        let cached = |placed: &Placed| placed.places.iter().all(|&place| place < self.token_ids.len());
+        &prompt.media[prompt.media.partition_point(cached)..]
     }
 
     /// The logits of the prompt's last token, once it has been queued.
@@ -64,7 +64,13 @@ impl Conversation {
     }
 
     /// Queues the next part of the prompt.
-    pub fn prefill_chunk(&mut self, device: &Device, decoder: &Decoder, prompt: &Prompt, media: &[Encoded]) {
+    pub async fn prefill_chunk(
+        &mut self,
+        device: &Device,
+        decoder: &Decoder,
+        prompt: &Prompt,
+        media: &[Encoded<'_>],
+    ) -> Result<(), Error> {
         // Equal chunks, since a short last one would cost nearly as much as a full one.
         let (first, left) = (self.token_ids.len(), prompt.token_ids.len() - self.token_ids.len());
         let count = left.div_ceil(left.div_ceil(decoder.prefill_chunk(device, first + left)));
@@ -80,11 +86,12 @@ impl Conversation {
                 gather_rows(device, embeddings, run.iter().map(|(row, _)| *row), &mut x, run[0].1 - first);
             }
         }
-        let hidden = decoder.prefill(device, x, &cursors, &mut self.cache);
+        let hidden = decoder.prefill(device, x, &cursors, &mut self.cache).await?;
         self.token_ids.extend(&prompt.token_ids[chunk]);
         if count == left {
-            let logits = decoder.logits(device, &select_rows(device, &hidden, count - 1..count));
+            let logits = decoder.logits(device, &hidden);
             self.prompt_end = Some((self.token_ids.len(), logits));
         }
+        Ok(())
     }
 }

@@ -8,8 +8,10 @@ mod prefill;
 mod rehearsal;
 mod search;
 mod stream;
+mod upload;
+mod windows;
 
-use ocellus_models::CacheShape;
+use ocellus_models::{CacheShape, Input};
 use web_time::Instant;
 
 use crate::answer::milliseconds_since;
@@ -25,6 +27,7 @@ pub(crate) use rehearsal::{rehearse, sample_tile};
 use search::Search;
 pub(crate) use stream::Events;
 pub use stream::{Event, Generation, Stage};
+pub(crate) use upload::ready;
 
 /// What stays the same throughout one request.
 #[derive(Clone, Copy)]
@@ -38,20 +41,29 @@ pub(crate) struct Job<'a> {
 
 async fn answer(model: &Loaded, request: Request, events: &Events) -> Result<Answer, Error> {
     let started = Instant::now();
+    match request.checked_options()?.audio_window.filter(|_| request.has(Input::Audio)) {
+        Some(seconds) => windows::answer(model, request, seconds, events, started).await,
+        None => answer_once(model, request, events, started).await,
+    }
+}
+
+async fn answer_once(model: &Loaded, request: Request, events: &Events, started: Instant) -> Result<Answer, Error> {
+    let start = Instant::now();
     let prompt = Prompt::build(model, &request.messages, &request.checked_options()?)?;
     let plan = Plan::for_request(model, &request, prompt.token_ids.len())
         .map_err(|error| request.blame(error, Some(model.defaults.file)))?;
     drop(request);
-    Job { model, prompt: &prompt, plan: &plan, events, started }.run().await
+    let preprocess_ms = milliseconds_since(start);
+    let answer = Job { model, prompt: &prompt, plan: &plan, events, started }.run().await?;
+    Ok(Answer { timings: Timings { preprocess_ms, ..answer.timings }, ..answer })
 }
 
 impl<'a> Job<'a> {
     pub async fn run(self) -> Result<Answer, Error> {
-        let Self { model, prompt, plan, events, started } = self;
-        let mut timings =
-            Timings { load_ms: model.load_ms, preprocess_ms: milliseconds_since(started), ..Timings::default() };
+        let Self { model, prompt, plan, events, .. } = self;
+        let mut timings = Timings { load_ms: model.load_ms, ..Timings::default() };
         for note in plan.notes.iter().chain(&prompt.notes) {
-            events.send(Event::Note(note.clone())).await;
+            events.note(note).await;
         }
 
         let (device, decoder) = (&model.device, &model.network.decoder);
@@ -102,10 +114,11 @@ impl<'a> Job<'a> {
         Ok(Answer {
             text: best.text,
             finish_reason: best.finish_reason,
-            prompt_token_ids: prompt.token_ids.clone(),
+            prompt_token_ids: prompt.reported_ids(),
             token_ids: best.token_ids,
             logprobs: best.logprobs,
             sequences: (plan.returned > 1).then_some(sequences),
+            windows: None,
             reused_tokens,
             device: device.name(),
             timings,
@@ -122,7 +135,16 @@ impl<'a> Job<'a> {
             longest: (prompt + plan.max_new_tokens - 1).min(switch.filter(|_| !long).unwrap_or(usize::MAX)),
         };
         let shared = if plan.sequences() > 1 { prompt } else { 0 };
-        (setup, CacheShape { sequences: plan.sequences(), shared, capacity: setup.capacity(shared, length), long })
+        (
+            setup,
+            CacheShape {
+                sequences: plan.sequences(),
+                shared,
+                capacity: setup.capacity(shared, length),
+                long,
+                adapter: self.prompt.adapter,
+            },
+        )
     }
 
     /// Streams the text that every hypothesis begins with, and returns the tokens of one that is still open.

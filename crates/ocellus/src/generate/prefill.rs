@@ -8,6 +8,7 @@ use super::search::Search;
 use super::{Job, Stage};
 use crate::answer::milliseconds_since;
 use crate::model::Loaded;
+use crate::prompt::Media;
 use crate::{Error, Timings};
 
 impl<'a> Job<'a> {
@@ -18,11 +19,16 @@ impl<'a> Job<'a> {
         timings: &mut Timings,
     ) -> Result<Option<(Tensor<2>, Instant)>, Error> {
         let Self { model: Loaded { device, network, .. }, prompt, events, .. } = self;
+        let start = Instant::now();
+        if !self.upload().await? {
+            return Ok(None);
+        }
+        timings.load_ms += milliseconds_since(start);
         let Some(media) = self.encode(conversation, timings).await? else { return Ok(None) };
         let start = Instant::now();
         while events.progress(Stage::Prefill, conversation.token_ids.len(), prompt.token_ids.len()).await {
             if conversation.logits().is_none() {
-                conversation.prefill_chunk(device, &network.decoder, prompt, &media);
+                conversation.prefill_chunk(device, &network.decoder, prompt, &media).await?;
                 device.finish().await?;
             }
             if let Some(logits) = conversation.logits() {
@@ -50,27 +56,34 @@ impl<'a> Job<'a> {
                 if !events.progress(Stage::Prefill, chunk[0].index as usize, length + tokens.len()).await {
                     return Ok(false);
                 }
-                network.decoder.prefill(device, network.decoder.embed(device, chunk), chunk, &mut conversation.cache);
+                network
+                    .decoder
+                    .prefill(device, network.decoder.embed(device, chunk), chunk, &mut conversation.cache)
+                    .await?;
                 device.finish().await?;
             }
         }
         Ok(true)
     }
 
-    /// The embeddings of the tiles that the cache lacks, unless it is cancelled.
+    /// The embeddings of the media that the cache lacks, unless it is cancelled.
     async fn encode(
         self,
         conversation: &Conversation,
         timings: &mut Timings,
     ) -> Result<Option<Vec<Encoded<'a>>>, Error> {
         let Self { model: Loaded { device, network, .. }, prompt, events, .. } = self;
-        let (start, tiles, mut media) = (Instant::now(), conversation.missing_tiles(prompt), Vec::new());
-        let Some(vision) = &network.vision else { return Ok(Some(media)) };
-        for (done, placed) in tiles.iter().enumerate() {
-            if !events.progress(Stage::Encode, done, tiles.len()).await {
+        let (start, missing, mut media) = (Instant::now(), conversation.missing_media(prompt), Vec::new());
+        for (done, placed) in missing.iter().enumerate() {
+            if !events.progress(Stage::Encode, done, missing.len()).await {
                 return Ok(None);
             }
-            let Some(pieces) = events.unless_cancelled(vision.tower.encode(device, &placed.tile)).await else {
+            let encoding = match (&placed.media, &network.vision, &network.hearing) {
+                (Media::Tile(tile), Some(vision), _) => vision.tower.upload(device).await?.encode(device, tile),
+                (Media::Sound(sound), _, Some(hearing)) => hearing.tower.upload(device).await?.encode(device, sound),
+                _ => unreachable!("a prompt has only media that the model takes"),
+            };
+            let Some(pieces) = events.unless_cancelled(encoding).await else {
                 return Ok(None);
             };
             let mut rest = &placed.places[..];

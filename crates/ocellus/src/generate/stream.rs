@@ -1,6 +1,6 @@
 //! The stream of events that a caller sees.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -33,6 +33,13 @@ pub enum Event {
     Heartbeat,
     /// Something that the user should know, such as a setting with no effect.
     Note(String),
+    /// With `audio_window`, the text that follows is about this part of the recording.
+    Window {
+        /// Where it begins, in seconds.
+        start: f64,
+        /// Where it ends.
+        end: f64,
+    },
     /// The next piece of the answer, in whole characters.
     Text(String),
     /// The last event.
@@ -44,7 +51,9 @@ pub enum Event {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Stage {
-    /// The vision tower, counted in tiles.
+    /// A tower or an adapter going to the device, the first time that it is needed.
+    Upload,
+    /// The towers, counted in tiles and recordings.
     Encode,
     /// The prompt, counted in tokens.
     Prefill,
@@ -57,6 +66,7 @@ pub enum Stage {
 pub(crate) struct Events {
     queue: Mutex<VecDeque<Event>>,
     cancelled: AtomicBool,
+    noted: Mutex<HashSet<String>>,
 }
 
 impl Events {
@@ -64,6 +74,14 @@ impl Events {
     pub async fn send(&self, event: Event) {
         self.queue().push_back(event);
         yield_now().await;
+    }
+
+    /// Sends a note, unless an earlier window of a recording had it too.
+    pub async fn note(&self, note: &str) {
+        let is_new = self.noted.lock().unwrap_or_else(PoisonError::into_inner).insert(note.into());
+        if is_new {
+            self.send(Event::Note(note.into())).await;
+        }
     }
 
     /// Returns whether to go on.

@@ -115,6 +115,8 @@ options! {
     "Images and videos" {
         /// The most tokens that one image, or one step of a video, may become
         max_image_tokens: usize = POSITIVE_COUNT;
+        /// The tokens that Gemma 4 scales an image or a frame to fill
+        max_soft_tokens: usize = BUDGET;
         /// Cut images into tiles, in models that do; one tile is much faster, with less detail
         image_splitting: bool = SWITCH;
         /// The least area that an image is scaled to
@@ -125,6 +127,14 @@ options! {
         fps: f64 = RATE;
         /// Take this many frames from a video, evenly spaced
         num_frames: usize = POSITIVE_COUNT;
+    }
+    "Audio" {
+        /// Ask the prompt of each part of the recording in turn. Parts are at most this long, and end at a quiet point
+        audio_window: f64 = WINDOW;
+    }
+    "Chat template" {
+        /// Have the model think before it answers, where its template has that switch
+        enable_thinking: bool = SWITCH;
     }
     "Log probabilities" {
         /// Report each token's log probability

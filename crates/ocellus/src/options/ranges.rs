@@ -46,9 +46,12 @@ pub const BATCH: Range<usize> = value("N", "a whole number between 1 and 64", |c
 pub const DRAFT: Range<usize> = value("N", "a whole number between 0 and 64", |&count| count <= 64);
 pub const TOP_K: Range<u32> = value("K", "a whole number between 0 and 4294967295", |_| true);
 pub const TOP_LOGPROBS: Range<usize> = value("N", "a whole number between 0 and 1000", |&count| count <= 1000);
+pub const BUDGET: Range<usize> =
+    value("N", "70, 140, 280, 560 or 1120", |count| [70, 140, 280, 560, 1120].contains(count));
 pub const SEED: Range<u64> = value("N", "a whole number between 0 and 2^64 - 1", |_| true);
 
 pub const SECONDS: Range<f64> = value("SECONDS", "a finite number, 0 or more", |s| (0.0..=f64::MAX).contains(s));
+pub const WINDOW: Range<f64> = value("SECONDS", "a finite number, at least 1", |s| (1.0..=f64::MAX).contains(s));
 pub const RATE: Range<f64> = value("N", "a finite number above 0", |&rate| rate > 0.0 && rate.is_finite());
 pub const TEMPERATURE: Range<f32> = value("T", "a finite number, 0 or more", |t| (0.0..=f32::MAX).contains(t));
 pub const SHARE: Range<f32> = value("P", "between 0 and 1", |share| (0.0..=1.0).contains(share));

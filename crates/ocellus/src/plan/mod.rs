@@ -11,7 +11,7 @@ use crate::constraint::{Constraint, Pattern};
 use crate::model::Loaded;
 use crate::rules::Rules;
 use crate::text::StopWords;
-use crate::{EarlyStopping, Error, Options, Part, Request};
+use crate::{EarlyStopping, Error, Options, Request};
 pub use defaults::Defaults;
 pub use layers::Layers;
 
@@ -86,8 +86,7 @@ impl Plan {
                 model.defaults.unknown.join(", ")
             ));
         }
-        let has_video = request.messages.iter().flat_map(|turn| &turn.parts).any(|part| matches!(part, Part::Video(_)));
-        notes.extend(notes::idle_media_settings(&own.over(&config.options), model.network.vision.as_ref(), has_video));
+        notes.extend(notes::idle_input_settings(&own.over(&config.options), model, request));
         let known = |id: &u32| (*id as usize) < limits.vocabulary;
         if let Some(id) = config.stop_tokens.iter().find(|id| !known(id)) {
             notes.push(format!("the config's eos_token_id has {id}, which this model lacks"));

@@ -1,10 +1,11 @@
 //! Telling the user of settings that cannot change the answer.
 
-use ocellus_models::Vision;
+use ocellus_models::Input;
 
 use super::Plan;
 use super::layers::Layers;
-use crate::{EarlyStopping, Options};
+use crate::model::Loaded;
+use crate::{EarlyStopping, Options, Request};
 
 /// Below this a top-p keeps only the likeliest token, unless the model has no idea.
 const POINTLESS_TOP_P: f32 = 0.01;
@@ -45,15 +46,26 @@ pub fn idle_settings(plan: &Plan, layers: Layers, prompt: usize) -> Vec<String> 
     notes
 }
 
-pub fn idle_media_settings(asked: &Options, vision: Option<&Vision>, has_video: bool) -> Vec<String> {
-    let groups: [(&[&str], bool, &str); 3] = [
+/// The settings for images, videos, audio and the template that this model or this request has no use for.
+pub fn idle_input_settings(asked: &Options, model: &Loaded, request: &Request) -> Vec<String> {
+    let ignored = model.network.vision.as_ref().map_or(&[][..], |vision| vision.preprocessor.ignores());
+    let (splitting, sizing): (Vec<&str>, Vec<&str>) = ignored.iter().partition(|&&name| name == "image_splitting");
+    let thinks = model.template.as_ref().is_some_and(|template| template.reads("enable_thinking"));
+    let groups: [(&[&str], bool, &str); 6] = [
         (
-            &["max_image_tokens", "image_splitting", "min_pixels", "max_pixels"],
-            vision.is_none(),
-            "the model takes text only",
+            &["max_image_tokens", "max_soft_tokens", "image_splitting", "min_pixels", "max_pixels"],
+            model.network.vision.is_none(),
+            if model.network.hearing.is_some() { "the model takes no images" } else { "the model takes text only" },
         ),
-        (&["image_splitting"], vision.is_some_and(|it| !it.preprocessor.splits()), "the model does not split images"),
-        (&["fps", "num_frames"], !has_video, "there is no video"),
+        (&splitting, true, "the model does not split images"),
+        (&sizing, true, "the model sizes images another way; max_image_tokens works in all"),
+        (&["fps", "num_frames"], !request.has(Input::Video), "there is no video"),
+        (&["audio_window"], !request.has(Input::Audio), "there is no audio"),
+        (
+            &["enable_thinking"],
+            !thinks && asked.enable_thinking == Some(true),
+            "the model's template has no such switch",
+        ),
     ];
     let given = |names: &[&'static str]| names.iter().map(|&name| (name, asked.has(name))).collect::<Vec<_>>();
     groups

@@ -1,65 +1,83 @@
-//! Replacing each placeholder in a rendered prompt with what its image or video becomes.
+//! Replacing each placeholder in a rendered prompt with what its image, video or recording becomes.
 
-use ocellus_models::{ImageOptions, ModelError, Prepared};
+use ocellus_models::{Family, ImageOptions, Input, Markup, Prepared, Sound};
 
+use super::Media;
 use crate::model::Loaded;
 use crate::{Error, Options, Part};
 
 /// An image of more tokens takes tens of seconds on a laptop.
 const SLOW_TOKENS: usize = 1024;
 
+/// One image, video or recording.
+pub struct Item {
+    /// What its tower encodes, a call at a time.
+    pub pieces: Vec<Media>,
+    pub tokens_per_piece: usize,
+    pub grid: Option<[usize; 3]>,
+}
+
 #[derive(Default)]
 pub struct Expansion {
     pub text: String,
-    /// Each image and video, if they fit in the context.
-    pub items: Vec<Prepared>,
+    /// All of them, if they fit in the context.
+    pub items: Vec<Item>,
     /// How many embeddings they become.
     pub tokens: usize,
     pub notes: Vec<String>,
 }
 
-impl Expansion {
-    pub fn of(
-        model: &Loaded,
-        render: impl FnOnce() -> Result<String, Error>,
-        media: &[&Part],
-        options: &Options,
-    ) -> Result<Self, Error> {
-        let Some(vision) = &model.network.vision else { return Ok(Self { text: render()?, ..Self::default() }) };
-        let (markup, context) = (vision.preprocessor.markup(), model.network.decoder.context(&model.device));
-        let videos = media.iter().filter(|part| matches!(part, Part::Video(_))).count();
-        if videos > 0 && markup.video.is_none() {
-            return Err(ModelError::NoVideo.into());
+/// Refuses a kind of input that the model lacks, or was not loaded for.
+pub fn check_input(model: &Loaded, input: Input) -> Result<(), Error> {
+    match (model.could_take(input), model.takes(input)) {
+        (false, _) => {
+            Err(Error::UnsupportedInput { model: model.name.clone(), input, families: Family::that_take(input) })
         }
-        let text = render()?;
-        for (kind, placeholder, count) in
-            [("images", Some(markup.image), media.len() - videos), ("videos", markup.video, videos)]
-        {
-            let placed = placeholder.map_or(0, |placeholder| text.matches(placeholder).count());
+        (true, false) => Err(Error::InputNotLoaded(input)),
+        (true, true) => Ok(()),
+    }
+}
+
+impl Expansion {
+    /// `text` is the rendered prompt, and `media` its parts other than text, all of kinds that the model takes.
+    pub fn of(model: &Loaded, markup: &Markup, text: &str, media: &[&Part], options: &Options) -> Result<Self, Error> {
+        let count = |input: Input| media.iter().filter(|part| part.input() == input).count();
+        for (input, placeholder) in &markup.placeholders {
+            let (placed, count) = (text.matches(placeholder).count(), count(*input));
             if placed != count {
-                return Err(Error::Template(format!("it placed {placed} of {count} {kind}")));
+                let kind = if *input == Input::Audio { "recording" } else { input.name() };
+                return Err(Error::Template(format!("it placed {placed} of {count} {kind}s")));
             }
         }
 
-        let (mut expansion, mut rest, settings) = (Self::default(), &text[..], image_options(options, context));
+        let (network, context) = (&model.network, model.network.decoder.context(&model.device));
+        let (mut expansion, mut rest, settings) = (Self::default(), text, image_options(options, context));
         for part in media {
-            let (placeholder, prepared) = match part {
-                Part::Video(video) => (markup.video, vision.preprocessor.prepare_video(video, settings)?),
-                Part::Image(image) => (Some(markup.image), vision.preprocessor.prepare(image, settings)?),
-                Part::Text(_) => continue,
+            let (prompt, item) = match (part, &network.vision, &network.hearing) {
+                (Part::Image(image), Some(vision), _) => Item::seen(vision.preprocessor.prepare(image, settings)?),
+                (Part::Video(video), Some(vision), _) => {
+                    Item::seen(vision.preprocessor.prepare_video(video, settings)?)
+                }
+                (Part::Audio(audio), _, Some(hearing)) => {
+                    let (prompt, tokens_per_piece) = hearing.listening.prepare(audio, context)?;
+                    let sound = Sound { audio: audio.clone(), beside_images: count(Input::Image) > 0 };
+                    (prompt, Item { pieces: vec![Media::Sound(sound)], tokens_per_piece, grid: None })
+                }
+                _ => return Err(Error::InputNotLoaded(part.input())),
             };
-            let (before, after) = placeholder
+            let (before, after) = markup
+                .placeholder(part.input())
                 .and_then(|placeholder| rest.split_once(placeholder))
-                .ok_or_else(|| Error::Template("it changed the order of the images and videos".into()))?;
-            expansion.text.extend([before, &prepared.prompt]);
+                .ok_or_else(|| Error::Template("it changed the order of the images, videos and recordings".into()))?;
+            expansion.text.extend([before, &prompt]);
             rest = after;
 
-            let tokens = prepared.tiles.iter().map(|tile| vision.tower.tokens(tile)).sum();
-            expansion.notes.extend((tokens > SLOW_TOKENS).then(|| slow_note(part, tokens)));
+            let tokens = item.pieces.len() * item.tokens_per_piece;
+            expansion.notes.extend(slow_note(part, tokens).filter(|_| tokens > SLOW_TOKENS));
             expansion.tokens += tokens;
             // Tiles past the context's length are doomed with the prompt, and could fill the memory before that.
             if expansion.tokens < context {
-                expansion.items.push(prepared);
+                expansion.items.push(item);
             }
         }
         expansion.text += rest;
@@ -67,18 +85,28 @@ impl Expansion {
     }
 }
 
+impl Item {
+    fn seen(Prepared { prompt, tiles, tokens_per_tile, grid }: Prepared) -> (String, Self) {
+        (prompt, Self { pieces: tiles.into_iter().map(Media::Tile).collect(), tokens_per_piece: tokens_per_tile, grid })
+    }
+}
+
 fn image_options(options: &Options, context: usize) -> ImageOptions {
     let mut settings = ImageOptions::default();
     (settings.max_tokens, settings.splitting) = (options.max_image_tokens, options.image_splitting);
-    (settings.min_pixels, settings.max_pixels) = (options.min_pixels, options.max_pixels);
+    (settings.min_pixels, settings.max_pixels, settings.budget) =
+        (options.min_pixels, options.max_pixels, options.max_soft_tokens);
     (settings.fps, settings.frames, settings.context) = (options.fps, options.num_frames, Some(context));
     settings
 }
 
-fn slow_note(part: &Part, tokens: usize) -> String {
-    let (what, also) =
-        if matches!(part, Part::Video(_)) { ("a video", ", and so do fewer frames") } else { ("an image", "") };
-    format!(
+fn slow_note(part: &Part, tokens: usize) -> Option<String> {
+    let (what, also) = match part {
+        Part::Image(_) => ("an image", ""),
+        Part::Video(_) => ("a video", ", and so do fewer frames"),
+        _ => return None,
+    };
+    Some(format!(
         "{what} became {tokens} tokens, which will be slow; --max-image-tokens (max_image_tokens in code) lowers that{also}"
-    )
+    ))
 }

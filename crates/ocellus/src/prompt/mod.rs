@@ -1,23 +1,28 @@
-//! From messages to token ids, their positions, and the tiles whose embeddings go among them.
+//! From messages to token ids, their positions, and the media whose embeddings go among them.
 
 mod media;
 mod render;
 
 use std::sync::Arc;
 
-use ocellus_models::{Tile, Vision};
+use ocellus_models::{Adaptation, Input, Markup, Sound, Tile};
 use ocellus_shaders::Cursor;
 
 use crate::model::Loaded;
 use crate::text::Shield;
 use crate::{Error, Message, Options, Part};
 use media::Expansion;
+pub use media::check_input;
 
 #[derive(Default)]
 pub struct Prompt {
     pub token_ids: Vec<u32>,
-    /// The tiles of all images and videos, in order.
-    pub tiles: Arc<[PlacedTile]>,
+    /// The tiles of all images and videos, and the recordings, in order.
+    pub media: Arc<[Placed]>,
+    /// The decoder's adapter that they call for.
+    pub adapter: Option<usize>,
+    /// Their places have the id 0, and are reported as negative numbers.
+    numbers_media: bool,
     pub notes: Vec<String>,
     /// The rotary positions of the first tokens: as far as the last grid of embeddings.
     positions: Vec<[u32; 3]>,
@@ -26,10 +31,17 @@ pub struct Prompt {
 }
 
 #[derive(PartialEq)]
-pub struct PlacedTile {
+pub struct Placed {
     /// The places among the tokens that its embeddings take, in order.
     pub places: Vec<usize>,
-    pub tile: Tile,
+    pub media: Media,
+}
+
+/// What a tower encodes at a time.
+#[derive(PartialEq)]
+pub enum Media {
+    Tile(Tile),
+    Sound(Sound),
 }
 
 impl Prompt {
@@ -40,30 +52,57 @@ impl Prompt {
     pub fn build(model: &Loaded, messages: &[Message], options: &Options) -> Result<Self, Error> {
         let parts = || messages.iter().flat_map(|message| &message.parts);
         let media: Vec<&Part> = parts().filter(|part| part.as_text().is_none()).collect();
-        let (tokenizer, vision) = (&model.tokenizer, model.network.vision.as_ref());
-        if vision.is_none() && !media.is_empty() {
-            return Err(Error::NoVision { model: model.name.clone() });
-        }
+        media.iter().try_for_each(|part| check_input(model, part.input()))?;
         if messages.is_empty() || messages.iter().any(|message| message.parts.is_empty()) {
             return Err(Error::InvalidRequest(
                 "the request has no messages, or an empty one; give each some text or an image".into(),
             ));
         }
 
-        let markers = vision.into_iter().flat_map(|vision| vision.preprocessor.markup().markers).copied();
+        let (tokenizer, markup) = (&model.tokenizer, model.network.markup.as_ref());
+        let markers = markup.into_iter().flat_map(|markup| {
+            markup.placeholders.iter().map(|(_, text)| text.as_str()).chain(markup.markers.iter().copied())
+        });
         let shield = Shield::new(tokenizer.control_tokens().chain(markers), parts().filter_map(Part::as_text))?;
-        let mut expansion = Expansion::of(model, || render::render(model, messages, &shield), &media, options)?;
+        let text = render::render(model, messages, &shield, options)?;
+        let Some(markup) = markup else {
+            // A tokenizer trusts its template to write every control token.
+            let prompt = Self::of_tokens(tokenizer.encode(&text, &shield, model.template.is_none())?);
+            return prompt.check_against(model).map(|()| prompt);
+        };
 
-        // A tokenizer trusts its template to write every control token. A processor adds its own unless BOS is there.
-        let has_bos = tokenizer.named("bos_token").is_some_and(|bos| expansion.text.starts_with(bos));
-        let framed = model.template.is_none() || (vision.is_some() && !has_bos);
-        let mut prompt = Self::of_tokens(tokenizer.encode(&expansion.text, &shield, framed)?);
+        let mut expansion = Expansion::of(model, markup, &text, &media, options)?;
+        let (token_ids, places) = tokenize(model, markup, &expansion.text, &shield)?;
+        let mut prompt = Self {
+            numbers_media: markup.cuts_text,
+            notes: std::mem::take(&mut expansion.notes),
+            ..Self::of_tokens(token_ids)
+        };
         prompt.check_against(model)?;
-        prompt.notes = std::mem::take(&mut expansion.notes);
-        if let Some(vision) = vision {
-            prompt.place(model, vision, expansion)?;
+        if places.len() != expansion.tokens {
+            let placeholders: Vec<&str> = markup.placeholders.iter().map(|(_, text)| text.as_str()).collect();
+            let cause = format!("{} is not one of its added tokens", placeholders.join(" or "));
+            return Err(Error::invalid_file("tokenizer.json", cause));
+        }
+        prompt.place(&places, expansion);
+        let has = |audio: bool| media.iter().any(|part| (part.input() == Input::Audio) == audio);
+        match model.network.adaptation(has(false), has(true)) {
+            Adaptation::None => {}
+            Adaptation::Adapter(number) => prompt.adapter = Some(number),
+            Adaptation::Missing(folder) => prompt.notes.push(format!(
+                "the checkpoint has no adapter in {folder}/, so this runs on the base weights, which understand such input poorly"
+            )),
         }
         Ok(prompt)
+    }
+
+    /// The ids as the reference's processor gives them.
+    pub fn reported_ids(&self) -> Vec<i64> {
+        let mut ids: Vec<i64> = self.token_ids.iter().copied().map(i64::from).collect();
+        for (number, placed) in (1..).zip(self.media.iter()).filter(|_| self.numbers_media) {
+            placed.places.iter().for_each(|&place| ids[place] = -number);
+        }
+        ids
     }
 
     /// The cursor of a token of the prompt or of an answer to it.
@@ -73,29 +112,20 @@ impl Prompt {
         Cursor { token, position, sequence: sequence as u32, index: index as u32 }
     }
 
-    /// Gives each tile its placeholders' places, and each grid its positions.
-    fn place(&mut self, model: &Loaded, vision: &Vision, expansion: Expansion) -> Result<(), Error> {
-        let markup = vision.preprocessor.markup();
-        let placeholders: Vec<&str> = [markup.image].into_iter().chain(markup.video).collect();
-        let ids: Vec<u32> = placeholders.iter().filter_map(|text| model.tokenizer.id(text)).collect();
-        let places: Vec<usize> = (0..self.token_ids.len()).filter(|&at| ids.contains(&self.token_ids[at])).collect();
-        if places.len() != expansion.tokens {
-            let cause = format!("{} is not one of its added tokens", placeholders.join(" or "));
-            return Err(Error::invalid_file("tokenizer.json", cause));
-        }
-        let (mut rest, mut tiles) = (&places[..], Vec::new());
+    /// Gives each piece of media its placeholders' places, and each grid its positions.
+    fn place(&mut self, mut places: &[usize], expansion: Expansion) {
+        let mut placed = Vec::new();
         for item in expansion.items {
             if let Some(grid) = item.grid {
-                self.position_grid(rest[0], grid);
+                self.position_grid(places[0], grid);
             }
-            for tile in item.tiles {
-                let (own, later) = rest.split_at(vision.tower.tokens(&tile));
-                tiles.push(PlacedTile { places: own.to_vec(), tile });
-                rest = later;
+            for media in item.pieces {
+                let (own, later) = places.split_at(item.tokens_per_piece);
+                placed.push(Placed { places: own.to_vec(), media });
+                places = later;
             }
         }
-        self.tiles = tiles.into();
-        Ok(())
+        self.media = placed.into();
     }
 
     /// A grid's three axes all count from where the text has come to, and the text resumes after the largest.
@@ -125,4 +155,28 @@ impl Prompt {
             None => Ok(()),
         }
     }
+}
+
+/// The ids of a prompt with media, and the places of its placeholders.
+fn tokenize(model: &Loaded, markup: &Markup, text: &str, shield: &Shield) -> Result<(Vec<u32>, Vec<usize>), Error> {
+    let tokenizer = &model.tokenizer;
+    if let Some(placeholder) = markup.placeholder(Input::Image).filter(|_| markup.cuts_text) {
+        let (mut ids, mut places) = (Vec::new(), Vec::new());
+        for (index, piece) in text.split(placeholder).enumerate() {
+            if index > 0 {
+                places.push(ids.len());
+                ids.push(0);
+            }
+            if index == 0 || !piece.is_empty() {
+                ids.extend(tokenizer.encode(piece, shield, true)?);
+            }
+        }
+        return Ok((ids, places));
+    }
+    // A processor adds its tokenizer's own control tokens unless BOS is there.
+    let has_bos = tokenizer.named("bos_token").is_some_and(|bos| text.starts_with(bos));
+    let ids = tokenizer.encode(text, shield, model.template.is_none() || !has_bos)?;
+    let placeholders: Vec<u32> = markup.placeholders.iter().filter_map(|(_, text)| tokenizer.id(text)).collect();
+    let places = (0..ids.len()).filter(|&at| placeholders.contains(&ids[at])).collect();
+    Ok((ids, places))
 }

@@ -1,34 +1,42 @@
 //! Giving messages to the chat template in the form that it expects.
 
+use ocellus_models::{Content, Markup};
 use serde_json::{Value, json};
 
 use crate::model::Loaded;
 use crate::text::Shield;
-use crate::{Error, Message, Part, Role};
+use crate::{Error, Message, Options, Part, Role};
 
-/// A text model's template takes a message's content as one string, and a vision model's as a list of parts.
-pub fn render(model: &Loaded, messages: &[Message], shield: &Shield) -> Result<String, Error> {
-    let takes_strings = model.network.vision.as_ref().is_none_or(|vision| vision.preprocessor.markup().takes_strings);
-    let joined =
-        |message: &Message| Some(shield.cover(&message.parts.iter().map(Part::as_text).collect::<Option<String>>()?));
+/// A text model's template takes a message's content as one string, and the others' as their markup says.
+pub fn render(model: &Loaded, messages: &[Message], shield: &Shield, options: &Options) -> Result<String, Error> {
+    let joined = |parts: &[Part]| Some(shield.cover(&parts.iter().map(Part::as_text).collect::<Option<String>>()?));
     let listed = |part: &Part| match part {
         Part::Text(text) => json!({"type": "text", "text": shield.cover(text)}),
-        Part::Image(_) => json!({"type": "image"}),
-        Part::Video(_) => json!({"type": "video"}),
+        media => json!({"type": media.input().name()}),
     };
-    let content = |message: &Message| -> Value {
-        joined(message)
-            .filter(|_| takes_strings)
-            .map_or_else(|| message.parts.iter().map(listed).collect(), Value::from)
+    let inline = |markup: &Markup, after: &str, run: &[Part]| {
+        joined(run).unwrap_or_else(|| [markup.placeholder(run[0].input()).unwrap_or_default(), after].concat())
+    };
+    let content = |Message { parts, .. }: &Message| -> Value {
+        match (model.network.markup.as_ref(), joined(parts)) {
+            (Some(markup @ Markup { content: Content::Inline(after), .. }), _) => {
+                let runs = parts.chunk_by(|one, next| one.as_text().and(next.as_text()).is_some());
+                runs.map(|run| inline(markup, after, run)).collect::<String>().into()
+            }
+            (Some(Markup { content: Content::Parts, .. }), _) | (_, None) => parts.iter().map(listed).collect(),
+            (_, Some(text)) => text.into(),
+        }
     };
     if let Some(template) = &model.template {
         let messages = messages.iter().map(|message| json!({"role": message.role, "content": content(message)}));
-        return template.render(messages.collect(), model.tokenizer.named_tokens());
+        let mut variables = model.tokenizer.named_tokens().clone();
+        variables.extend(options.enable_thinking.map(|on| ("enable_thinking".into(), on.into())));
+        return template.render(messages.collect(), &variables);
     }
-    let only_text = if let [only @ Message { role: Role::User, .. }] = messages { joined(only) } else { None };
+    let only_text = if let [only @ Message { role: Role::User, .. }] = messages { joined(&only.parts) } else { None };
     only_text.ok_or_else(|| {
         Error::InvalidRequest(format!(
-            "{} has no chat template, so it can only continue one piece of text; use an instruction-tuned model for a system prompt, images or several turns",
+            "{} has no chat template, so it can only continue one piece of text; use an instruction-tuned model for a system prompt, media or several turns",
             model.name
         ))
     })

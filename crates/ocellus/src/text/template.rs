@@ -52,9 +52,14 @@ impl ChatTemplate {
         Ok(Self(environment))
     }
 
+    /// Whether it looks at a variable.
+    pub fn reads(&self, variable: &str) -> bool {
+        self.0.get_template(NAME).is_ok_and(|template| template.source().contains(variable))
+    }
+
     /// Renders `messages` and the opening of the assistant's turn.
-    pub fn render(&self, messages: Vec<Value>, named_tokens: &Map<String, Value>) -> Result<String, Error> {
-        let mut context = named_tokens.clone();
+    pub fn render(&self, messages: Vec<Value>, variables: &Map<String, Value>) -> Result<String, Error> {
+        let mut context = variables.clone();
         context.insert("messages".into(), messages.into());
         context.insert("add_generation_prompt".into(), true.into());
         context.extend(["tools", "documents"].map(|name| (name.into(), Value::Null)));

@@ -1,6 +1,8 @@
 //! What single answers cannot show: the tower's own output, and steps of several sequences.
 
-use ocellus::block_on;
+use std::sync::Arc;
+
+use ocellus::{Input, block_on};
 use ocellus_checkpoint::{Checkpoint, FolderSource};
 use ocellus_models::{CacheShape, Family, ImageOptions, Network, Parts};
 use ocellus_shaders::{Cursor, Device, Recording, Sampling, choose_tokens};
@@ -9,9 +11,16 @@ use serde_json::Value;
 use crate::{DEVICES, TINY_LLAMA, in_repository, list, read_image, recorded, text_cases};
 
 pub fn network(folder: &str, device: &Device) -> Network {
-    let checkpoint = Checkpoint::new(Box::new(FolderSource::new(in_repository(folder))));
+    let checkpoint = Arc::new(Checkpoint::new(Box::new(FolderSource::new(in_repository(folder)))));
     let config = block_on(checkpoint.required_json("config.json")).unwrap();
-    let parts = Parts { checkpoint: &checkpoint, config: &config, device, progress: &|_, _| {} };
+    let parts = Parts {
+        checkpoint: &checkpoint,
+        config: &config,
+        device,
+        progress: &|_, _| {},
+        inputs: Input::ALL,
+        checks_only: false,
+    };
     block_on(Family::of(&config).unwrap().load(parts)).unwrap()
 }
 
@@ -28,7 +37,7 @@ fn each_tower_equals_the_reference_whole_and_in_pieces() {
             let mut options = ImageOptions::default();
             options.splitting = Some(false);
             let tiles = vision.preprocessor.prepare(&read_image(&recorded["image"]), options).unwrap().tiles;
-            let pieces = block_on(vision.tower.encode(&device, &tiles[0])).unwrap();
+            let pieces = block_on(block_on(vision.tower.upload(&device)).unwrap().encode(&device, &tiles[0])).unwrap();
             let actual: Vec<f32> = pieces.iter().flat_map(|piece| block_on(device.read(piece)).unwrap()).collect();
             assert_eq!((tiles.len(), actual.len(), pieces.len() == 1), (1, expected.len(), limit == u64::MAX));
             for (actual, expected) in actual.iter().zip(&expected) {
@@ -43,7 +52,7 @@ fn the_cache_of_a_windowed_layer_stays_bounded() {
     let device = Device::cpu();
     let bytes = |folder: &str| {
         let decoder = network(folder, &device).decoder;
-        let shape = |capacity| CacheShape { sequences: 3, shared: capacity / 2, capacity, long: false };
+        let shape = |capacity| CacheShape { sequences: 3, shared: capacity / 2, capacity, long: false, adapter: None };
         [400, 1000].map(|capacity| decoder.cache(&device, shape(capacity)).unwrap().bytes())
     };
     let ([short, long], [full_short, full_long]) = (bytes("tests/fixtures/tiny-mistral"), bytes(TINY_LLAMA));
@@ -87,12 +96,13 @@ fn sequences_of_different_lengths_decode_in_one_step() {
             index: index as u32,
         };
 
-        let mut cache =
-            decoder.cache(&device, CacheShape { sequences: count, shared: 0, capacity: longest, long: false }).unwrap();
+        let mut cache = decoder
+            .cache(&device, CacheShape { sequences: count, shared: 0, capacity: longest, long: false, adapter: None })
+            .unwrap();
         for (slot, (prompt, _)) in sequences.iter().enumerate() {
             let cursors: Vec<Cursor> = (0..prompt.len() - 1).map(|index| at(slot, index, prompt[index])).collect();
             for chunk in cursors.chunks(decoder.prefill_chunk(&device, longest)) {
-                decoder.prefill(&device, decoder.embed(&device, chunk), chunk, &mut cache);
+                block_on(decoder.prefill(&device, decoder.embed(&device, chunk), chunk, &mut cache)).unwrap();
             }
         }
         cache.grow(&device, longest + STEPS).unwrap();
@@ -103,7 +113,7 @@ fn sequences_of_different_lengths_decode_in_one_step() {
         let mut recording = Recording::default();
         for step in 0..STEPS {
             let run = |device: &Device| {
-                choose_tokens(device, &decoder.step(device, &cursors, &mut cache), &sampling, &mut cursors)
+                choose_tokens(device, &decoder.step(device, &cursors, None, &mut cache), &sampling, &mut cursors)
             };
             recording.run(&device, run).unwrap();
             let actual: Vec<u32> =

@@ -4,13 +4,14 @@ use ocellus::{Message, Model, Request, Video};
 use serde_json::{Value, json};
 
 use crate::harness::{Run, merged, options, stream};
-use crate::{in_repository, list, read_image};
+use crate::{in_repository, list, read_audio, read_image};
 
 /// The case's request, with `more` options.
 pub fn request(case: &Value, more: Value) -> Request {
     let append = |message: Message, part: &Value| match (part["type"].as_str().unwrap(), part["path"].as_str()) {
         ("text", _) => message.text(part["text"].as_str().unwrap()),
         ("image", _) => message.image(read_image(&part["path"])),
+        ("audio", _) => message.audio(read_audio(&part["path"])),
         (_, Some(path)) => message.video(Video::open(in_repository(path)).unwrap()),
         _ => message
             .video(Video::from_frames(list::<Value>(&part["frames"]).iter().map(read_image).collect(), None).unwrap()),

@@ -111,7 +111,7 @@ fn any_search_leaves_a_conversation_that_is_right() {
 fn a_follow_up_to_any_search_equals_a_fresh_run() {
     for_models([30, 4], |model, cases, rng| {
         // These signs are tokenised again as they were generated, so the follow-up reaches what the search cached.
-        let regex = if model.sees() { " [#$%&]{8}" } else { "[#$%&]{8}" };
+        let regex = if model.takes(ocellus::Input::Image) { " [#$%&]{8}" } else { "[#$%&]{8}" };
         let (last, search) = (rng.choice(cases).unwrap(), merged(&any_search(rng), json!({"regex": regex})));
         let _context = Context(format!("{search} on {}", last["name"]));
         let answer = stream(model, request(last, search.clone()), |_| false).answer;

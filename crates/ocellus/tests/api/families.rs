@@ -10,7 +10,10 @@ use crate::{DEVICES, list, recorded};
 
 /// Each model's folder and cases.
 fn families() -> Vec<(String, Vec<Value>)> {
-    let cases = list::<Value>(&recorded("families"));
+    by_model(list(&recorded("families")))
+}
+
+fn by_model(cases: Vec<Value>) -> Vec<(String, Vec<Value>)> {
     let groups = cases.chunk_by(|one, next| one["model"] == next["model"]);
     groups.map(|cases| (cases[0]["model"].as_str().unwrap().to_owned(), cases.to_vec())).collect()
 }
@@ -21,9 +24,13 @@ fn named<'a>(cases: &'a [Value], ending: &str) -> &'a Value {
 
 #[test]
 fn every_case_equals_the_reference_after_any_other() {
-    for (folder, mut cases) in families() {
+    let multimodal = ["gemma4", "phi-multimodal"].into_iter().flat_map(|name| list::<Value>(&recorded(name)));
+    let multimodal = by_model(multimodal.collect());
+    for (seeds, (folder, mut cases)) in
+        families().into_iter().map(|it| (3, it)).chain(multimodal.into_iter().map(|it| (1, it)))
+    {
         let model = load(&folder, DeviceChoice::Cpu);
-        for seed in 0..3 {
+        for seed in 0..seeds {
             let _context = Context(format!("the test seed {seed}"));
             Rng::with_seed(seed).shuffle(&mut cases);
             // A case that follows itself shares the most.

@@ -69,7 +69,10 @@ fn no_buffer_of_a_twelve_megapixel_image_is_too_large() {
     let photograph = Image::from_rgb(4032, 3024, vec![90; 4032 * 3024 * 3]).unwrap();
     let prepared = vision.preprocessor.prepare(&photograph, ImageOptions::default()).unwrap();
     assert_eq!(prepared.grid, Some([1, 108, 144]));
-    let pieces = block_on(vision.tower.encode(&device.rehearsal().unwrap(), &prepared.tiles[0])).unwrap();
+    let pieces = block_on(
+        block_on(vision.tower.upload(&device)).unwrap().encode(&device.rehearsal().unwrap(), &prepared.tiles[0]),
+    )
+    .unwrap();
     block_on(device.finish()).unwrap();
     assert_eq!(pieces.iter().map(|piece| piece.dims()[0]).sum::<usize>(), 108 * 144);
     assert!(pieces.iter().all(|piece| piece.dims()[1] == 3584 && piece.dims()[0] * 3584 * 4 <= LIMIT));

@@ -67,7 +67,7 @@ fn a_control_token_split_over_two_parts_stays_text() {
     let mut split = request(case);
     split.messages = vec![Message::user().text(before).text(after)];
     let answer = block_on(model.generate(split).answer()).unwrap();
-    assert_eq!(answer.prompt_token_ids, list::<u32>(&case["expected"]["prompt_token_ids"]));
+    assert_eq!(answer.prompt_token_ids, list::<i64>(&case["expected"]["prompt_token_ids"]));
 }
 
 #[test]

@@ -152,7 +152,7 @@ impl Subject {
             tokenizer,
             last_options: RefCell::new(Context(String::new())),
         };
-        subject.prompt_token_ids = subject.run(&json!({"max_new_tokens": 1})).answer.prompt_token_ids;
+        subject.prompt_token_ids = list(&json!(subject.run(&json!({"max_new_tokens": 1})).answer.prompt_token_ids));
         subject
     }
 

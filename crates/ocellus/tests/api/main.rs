@@ -12,14 +12,16 @@ mod generation;
 mod harness;
 mod lookup;
 mod options;
+mod published;
 mod sampling;
 mod sequences;
 mod stop_words;
 mod streaming;
+mod towers;
 
 use std::path::{Path, PathBuf};
 
-use ocellus::{DeviceChoice, Image};
+use ocellus::{Audio, DeviceChoice, Image};
 use serde_json::Value;
 
 const DEVICES: [DeviceChoice; 2] = [DeviceChoice::Cpu, DeviceChoice::NATIVE_GPU];
@@ -43,6 +45,10 @@ fn read_json(file: &Path) -> Value {
 
 fn read_image(path: &Value) -> Image {
     Image::decode(&std::fs::read(in_repository(path.as_str().unwrap())).unwrap()).unwrap()
+}
+
+fn read_audio(path: &Value) -> Audio {
+    Audio::open(in_repository(path.as_str().unwrap())).unwrap()
 }
 
 /// The cases of `tiny-llama` that are a bare prompt.

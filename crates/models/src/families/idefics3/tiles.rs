@@ -8,12 +8,17 @@ use std::borrow::Cow;
 use ocellus_media::{Filter, Image};
 
 use crate::vision::MAX_EDGE;
-use crate::{ImageOptions, Markup, ModelError, Prepared, Preprocessor};
+use crate::{Content, ImageOptions, Input, Markup, ModelError, Prepared, Preprocessor};
 
 const PLACEHOLDER: &str = "<image>";
 const FENCE: &str = "<fake_token_around_image>";
 const OVERVIEW: &str = "<global-img>";
 
+pub fn markup() -> Markup {
+    Markup::new(&[(Input::Image, PLACEHOLDER)], &[FENCE, OVERVIEW, "<row_"], Content::Parts)
+}
+
+#[derive(Clone)]
 pub struct Tiling {
     /// Pixels along a tile.
     pub side: usize,
@@ -26,21 +31,12 @@ pub struct Tiling {
 }
 
 impl Preprocessor for Tiling {
-    fn markup(&self) -> Markup {
-        Markup {
-            image: PLACEHOLDER,
-            video: None,
-            markers: &[PLACEHOLDER, FENCE, OVERVIEW, "<row_"],
-            takes_strings: false,
-        }
-    }
-
     fn tile_size(&self) -> [usize; 2] {
         [self.side; 2]
     }
 
-    fn splits(&self) -> bool {
-        true
+    fn ignores(&self) -> &'static [&'static str] {
+        &["max_soft_tokens"]
     }
 
     fn prepare(&self, image: &Image, options: ImageOptions) -> Result<Prepared, ModelError> {
@@ -82,7 +78,7 @@ impl Preprocessor for Tiling {
         }
         tiles.push(image.resize(self.side, self.side, self.filter).into());
         prompt += &format!("{FENCE}{OVERVIEW}{embeddings}{FENCE}");
-        Ok(Prepared { prompt, tiles, grid: None })
+        Ok(Prepared { prompt, tiles, tokens_per_tile: self.tokens, grid: None })
     }
 }
 

@@ -10,7 +10,7 @@ use crate::block::{Biases, BlockNames, BlockSettings, Qkv, Up};
 use crate::config::{CONFIG, Size, Small, activation, overlay, parse, require};
 use crate::decoder::{DecoderSettings, plain_frequencies, tower_rope_base};
 use crate::families::{Parts, text};
-use crate::vision::{Patching, PixelSettings, read_processor};
+use crate::vision::{Patching, PixelSettings, layers_before, read_processor};
 
 const NAMES: BlockNames = BlockNames {
     attention_norm: "attention_norm",
@@ -45,11 +45,13 @@ struct Edge {
     longest_edge: Small,
 }
 
+#[derive(Clone, Copy)]
 pub struct Layers {
     pub used: usize,
     pub stored: usize,
 }
 
+#[derive(Clone)]
 pub struct Settings {
     pub decoder: DecoderSettings,
     pub block: BlockSettings,
@@ -89,6 +91,7 @@ impl Settings {
             biases: Biases::NONE,
             centred: false,
             epsilon: 1e-5,
+            sandwich: None,
         };
 
         let (file, processor) = read_processor(parts.checkpoint, "image_processor").await?;
@@ -97,14 +100,17 @@ impl Settings {
         let size: Edge = parse(file, &overlay([&json!({"longest_edge": 1024}), &processor["size"]]))?;
 
         // Rows take the even frequencies, and columns the odd.
-        let frequencies = plain_frequencies(tower_rope_base(&parts.config["vision_config"])?, width / heads);
+        let frequencies = plain_frequencies(tower_rope_base(&parts.config["vision_config"], 10_000.0)?, width / heads);
         let pairs =
             [0, 1].into_iter().flat_map(|axis| frequencies[axis..].iter().step_by(2).map(move |&turn| (turn, axis)));
         let (side, merge) = (vision.patch_size.0, config.spatial_merge_size.0);
         Ok(Self {
             decoder,
             block,
-            layers: Layers::read(&config.vision_feature_layer, vision.num_hidden_layers.0)?,
+            layers: Layers {
+                used: layers_before(&config.vision_feature_layer, vision.num_hidden_layers.0)?,
+                stored: vision.num_hidden_layers.0,
+            },
             activation: activation(&config.projector_hidden_act)?,
             projector_bias: config.multimodal_projector_bias,
             patching: Patching {
@@ -116,16 +122,5 @@ impl Settings {
             },
             rows: Rows { factor: side * merge, longest_edge: size.longest_edge.0, filter: pixels.filter },
         })
-    }
-}
-
-impl Layers {
-    /// `feature` counts the states from the layers' input on, or back from their output if it is negative.
-    fn read(feature: &Value, stored: usize) -> Result<Self, ModelError> {
-        let only = feature.as_array().filter(|list| list.len() == 1).map_or(feature, |list| &list[0]);
-        let index = only.as_i64().map(|index| if index < 0 { index + stored as i64 + 1 } else { index });
-        let used = index.filter(|index| (0..=stored as i64).contains(index));
-        require(CONFIG, used.is_some(), "vision_feature_layer is not one of the tower's layers")?;
-        Ok(Self { used: used.unwrap_or_default() as usize, stored })
     }
 }

@@ -3,19 +3,40 @@
 mod config;
 mod rows;
 
-use super::Parts;
+use super::{Parts, Senses};
 use crate::block::Block;
 use crate::linear::Linear;
-use crate::vision::{Projection, TowerParts};
-use crate::{Decoder, ModelError, Network, Tower, Vision};
+use crate::vision::{PatchTower, Projection, TowerParts};
+use crate::weights::Weights;
+use crate::{Decoder, Encoder, ModelError, Network, Tile, Vision};
 use config::Settings;
 
 pub async fn load(parts: Parts<'_>) -> Result<Network, ModelError> {
-    let Settings { decoder, block, layers, activation, projector_bias, patching, rows } = Settings::read(parts).await?;
-    let mut all = parts.weights().await?;
-    let tower = all.first_of(&["vision_tower", "model.vision_tower"], "patch_conv");
-    let projector = all.first_of(&["multi_modal_projector", "model.multi_modal_projector"], "norm");
-    let (weights, width, out) = (&mut all, block.width, decoder.block.width);
+    let settings = Settings::read(parts).await?;
+    let mut weights =
+        parts.weights(Senses { vision: &["vision_tower.", "multi_modal_projector."], audio: &[] }).await?;
+    let (decoder, mut vision) = (settings.decoder.clone(), None);
+    if parts.sees() {
+        let preprocessor = settings.rows.clone();
+        let tower = weights.defer(move |weights| Box::pin(tower(weights, settings.clone()))).await?;
+        vision = Some(Vision::new(preprocessor, tower));
+    }
+    let decoder = Decoder::load(
+        &mut weights,
+        &["language_model.model", "model.language_model"],
+        &["language_model.lm_head", "lm_head"],
+        decoder,
+    )
+    .await?;
+    weights.finish().await?;
+    Ok(Network { decoder, markup: Some(rows::markup()), vision, hearing: None })
+}
+
+async fn tower(weights: &mut Weights<'_>, settings: Settings) -> Result<Box<dyn Encoder<Tile>>, ModelError> {
+    let Settings { decoder, block, layers, activation, projector_bias, patching, .. } = settings;
+    let tower = weights.first_of(&["vision_tower", "model.vision_tower"], "patch_conv");
+    let projector = weights.first_of(&["multi_modal_projector", "model.multi_modal_projector"], "norm");
+    let (width, out) = (block.width, decoder.block.width);
 
     // The layers after the one whose features are used are stored, and never run.
     (layers.used..layers.stored).for_each(|layer| weights.skip(&format!("{tower}.transformer.layers.{layer}.")));
@@ -26,10 +47,11 @@ pub async fn load(parts: Parts<'_>) -> Result<Network, ModelError> {
         positions: None,
         first_norm: Some(block.norm(weights, &format!("{tower}.ln_pre")).await?),
         layers: Block::load_all(weights, &format!("{tower}.transformer.layers"), layers.used, &block).await?,
+        pooling: None,
         last_norm: weights.rms_norm(&format!("{projector}.norm"), width, decoder.block.epsilon).await?,
         projector: vec![
             Projection {
-                linear: Linear::channel_major(weights, &merger, width, [width, area]).await?,
+                linear: Linear::channel_major(weights, &merger, width, [width, area], false).await?,
                 activation: None,
             },
             Projection {
@@ -42,9 +64,5 @@ pub async fn load(parts: Parts<'_>) -> Result<Network, ModelError> {
             },
         ],
     };
-    let (prefixes, heads) = (["language_model.model", "model.language_model"], ["language_model.lm_head", "lm_head"]);
-    let decoder = Decoder::load(weights, &prefixes, &heads, decoder).await?;
-    all.finish().await?;
-    let vision = Vision { preprocessor: Box::new(rows), tower: Tower::new(tower, block, patching) };
-    Ok(Network { decoder, vision: Some(vision) })
+    Ok(PatchTower::boxed(tower, block, patching))
 }

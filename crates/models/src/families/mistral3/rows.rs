@@ -2,13 +2,18 @@
 
 use ocellus_media::{Filter, Image};
 
-use crate::{ImageOptions, Markup, ModelError, Prepared, Preprocessor};
+use crate::{Content, ImageOptions, Input, Markup, ModelError, Prepared, Preprocessor};
 
 const IMAGE: &str = "[IMG]";
 /// These two keep their text embeddings.
 const BREAK: &str = "[IMG_BREAK]";
 const END: &str = "[IMG_END]";
 
+pub fn markup() -> Markup {
+    Markup::new(&[(Input::Image, IMAGE)], &[BREAK, END], Content::PartsWithMedia)
+}
+
+#[derive(Clone)]
 pub struct Rows {
     /// Pixels along the square that becomes one embedding.
     pub factor: usize,
@@ -18,10 +23,6 @@ pub struct Rows {
 }
 
 impl Preprocessor for Rows {
-    fn markup(&self) -> Markup {
-        Markup { image: IMAGE, video: None, markers: &[IMAGE, BREAK, END], takes_strings: true }
-    }
-
     fn tile_size(&self) -> [usize; 2] {
         [16 * self.factor; 2]
     }
@@ -38,6 +39,11 @@ impl Preprocessor for Rows {
         let [columns, rows] = std::iter::once(edge).chain(smaller).map(squares).find(affordable).unwrap_or([1, 1]);
 
         let tiles = vec![image.resize(columns * self.factor, rows * self.factor, self.filter).into()];
-        Ok(Prepared { prompt: vec![IMAGE.repeat(columns); rows].join(BREAK) + END, tiles, grid: None })
+        Ok(Prepared {
+            prompt: vec![IMAGE.repeat(columns); rows].join(BREAK) + END,
+            tiles,
+            tokens_per_tile: rows * columns,
+            grid: None,
+        })
     }
 }

@@ -4,14 +4,13 @@ use ocellus_shaders::{Heads, Rotary};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::frames::FrameSampling;
 use super::resolution::{Limits, Resolution};
 use crate::ModelError;
 use crate::block::{Biases, BlockNames, BlockSettings, Qkv, Up};
 use crate::config::{CONFIG, Size, Small, activation, overlay, parse, require};
 use crate::decoder::{DecoderSettings, Dialect, plain_frequencies, tower_rope_base};
 use crate::families::{Parts, text};
-use crate::vision::{Patching, PixelSettings, read_processor};
+use crate::vision::{FrameRate, FrameSampling, Patching, PixelSettings, read_processor};
 
 const NAMES: BlockNames = BlockNames {
     attention_norm: "norm1",
@@ -57,6 +56,7 @@ struct Edges {
 
 type Pixels = Size<{ 1 << 31 }>;
 
+#[derive(Clone)]
 pub struct Settings {
     pub decoder: DecoderSettings,
     pub block: BlockSettings,
@@ -94,6 +94,7 @@ impl Settings {
             biases: Biases::ALL,
             centred: true,
             epsilon: 1e-6,
+            sandwich: None,
         };
 
         let (side, merge, frames) = (vision.patch_size.0, vision.spatial_merge_size.0, vision.temporal_patch_size.0);
@@ -102,11 +103,11 @@ impl Settings {
         let (video, _, videos) = processor(parts, "video_processor", &vision, [128 * 28 * 28, 768 * 28 * 28]).await?;
         let sampling = FrameSampling {
             step: frames,
-            fps: video.fps.filter(|&fps| fps > 0.0).unwrap_or(2.0),
+            default: FrameRate::PerSecond(video.fps.filter(|&fps| fps > 0.0).unwrap_or(2.0)),
             least: video.min_frames.map_or(4, |count| count.0),
             most: video.max_frames.map_or(768, |count| count.0),
         };
-        let frequencies = plain_frequencies(tower_rope_base(&config["vision_config"])?, width / heads / 2);
+        let frequencies = plain_frequencies(tower_rope_base(&config["vision_config"], 10_000.0)?, width / heads / 2);
         let pairs = [0, 1].into_iter().flat_map(|axis| frequencies.iter().map(move |&frequency| (frequency, axis)));
         let patching =
             Patching { side, frames, merge, normalization: pixels.normalization, rotary: Some(Rotary::new(pairs)) };

@@ -1,23 +1,36 @@
 //! Qwen2-VL: a tower with 2-D rotary over images and videos of any size, and a Qwen2 decoder with three position axes.
 
 mod config;
-mod frames;
 mod resolution;
 
 use ocellus_shaders::Activation;
 
-use super::Parts;
+use super::{Parts, Senses};
 use crate::block::Block;
 use crate::linear::Linear;
-use crate::vision::{Projection, TowerParts};
-use crate::{Decoder, ModelError, Network, Tower, Vision};
+use crate::vision::{PatchTower, Projection, TowerParts};
+use crate::weights::Weights;
+use crate::{Decoder, Encoder, ModelError, Network, Tile, Vision};
 use config::Settings;
 
 pub async fn load(parts: Parts<'_>) -> Result<Network, ModelError> {
-    let Settings { decoder, block, layers, patching, resolution } = Settings::read(parts).await?;
-    let mut all = parts.weights().await?;
-    let prefix = all.first_of(&["visual", "model.visual"], "patch_embed");
-    let (weights, name) = (&mut all, |part: &str| format!("{prefix}.{part}"));
+    let settings = Settings::read(parts).await?;
+    let mut weights = parts.weights(Senses { vision: &["visual."], audio: &[] }).await?;
+    let (decoder, mut vision) = (settings.decoder.clone(), None);
+    if parts.sees() {
+        let preprocessor = settings.resolution.clone();
+        let tower = weights.defer(move |weights| Box::pin(tower(weights, settings.clone()))).await?;
+        vision = Some(Vision::new(preprocessor, tower));
+    }
+    let decoder = Decoder::load(&mut weights, &["model", "model.language_model"], &["lm_head"], decoder).await?;
+    weights.finish().await?;
+    Ok(Network { decoder, markup: Some(resolution::markup()), vision, hearing: None })
+}
+
+async fn tower(weights: &mut Weights<'_>, settings: Settings) -> Result<Box<dyn Encoder<Tile>>, ModelError> {
+    let Settings { decoder, block, layers, patching, .. } = settings;
+    let prefix = weights.first_of(&["visual", "model.visual"], "patch_embed");
+    let name = |part: &str| format!("{prefix}.{part}");
 
     let patch = [block.width, 3, patching.frames, patching.side, patching.side];
     let merged = block.width * patching.merge.pow(2);
@@ -26,6 +39,7 @@ pub async fn load(parts: Parts<'_>) -> Result<Network, ModelError> {
         positions: None,
         first_norm: None,
         layers: Block::load_all(weights, &name("blocks"), layers, &block).await?,
+        pooling: None,
         last_norm: block.norm(weights, &name("merger.ln_q")).await?,
         projector: vec![
             Projection {
@@ -38,8 +52,5 @@ pub async fn load(parts: Parts<'_>) -> Result<Network, ModelError> {
             },
         ],
     };
-    let decoder = Decoder::load(weights, &["model", "model.language_model"], &["lm_head"], decoder).await?;
-    all.finish().await?;
-    let vision = Vision { preprocessor: Box::new(resolution), tower: Tower::new(tower, block, patching) };
-    Ok(Network { decoder, vision: Some(vision) })
+    Ok(PatchTower::boxed(tower, block, patching))
 }

@@ -2,12 +2,20 @@
 
 use ocellus_media::{Filter, Image, Video};
 
-use super::frames::FrameSampling;
-use crate::{ImageOptions, Markup, ModelError, Prepared, Preprocessor, Tile};
+use crate::vision::FrameSampling;
+use crate::{Content, ImageOptions, Input, Markup, ModelError, Prepared, Preprocessor, Tile};
 
 const IMAGE: &str = "<|image_pad|>";
 const VIDEO: &str = "<|video_pad|>";
 const MAX_ASPECT: f64 = 200.0;
+
+pub fn markup() -> Markup {
+    Markup::new(
+        &[(Input::Image, IMAGE), (Input::Video, VIDEO)],
+        &["<|vision_start|>", "<|vision_end|>"],
+        Content::Parts,
+    )
+}
 
 /// Bounds on the area of an image or a frame, in pixels.
 #[derive(Clone, Copy)]
@@ -16,6 +24,7 @@ pub struct Limits {
     pub most: usize,
 }
 
+#[derive(Clone)]
 pub struct Resolution {
     /// Pixels along the square that becomes one embedding.
     pub factor: usize,
@@ -26,11 +35,6 @@ pub struct Resolution {
 }
 
 impl Preprocessor for Resolution {
-    fn markup(&self) -> Markup {
-        let markers = &[IMAGE, VIDEO, "<|vision_start|>", "<|vision_end|>"];
-        Markup { image: IMAGE, video: Some(VIDEO), markers, takes_strings: false }
-    }
-
     fn tile_size(&self) -> [usize; 2] {
         [16 * self.factor; 2]
     }
@@ -38,18 +42,28 @@ impl Preprocessor for Resolution {
     fn prepare(&self, image: &Image, options: ImageOptions) -> Result<Prepared, ModelError> {
         let grid = self.grid(1, [image.width(), image.height()], self.images, options)?;
         let tiles = vec![self.resize(image, grid).into()];
-        Ok(Prepared { prompt: IMAGE.repeat(grid.iter().product()), tiles, grid: Some(grid) })
+        Ok(Prepared {
+            prompt: IMAGE.repeat(grid.iter().product()),
+            tiles,
+            tokens_per_tile: grid[1] * grid[2],
+            grid: Some(grid),
+        })
     }
 
     fn prepare_video(&self, video: &Video, options: ImageOptions) -> Result<Prepared, ModelError> {
         let (indices, step) = (self.sampling.indices(video, options)?, self.sampling.step);
         let grid = self.grid(indices.len().div_ceil(step), video.size(), self.videos, options)?;
         let mut tiles: Vec<Tile> = Vec::new();
-        video.for_each_frame(&indices, |frame| match tiles.last_mut().filter(|tile| tile.0.len() < step) {
-            Some(tile) => tile.0.push(self.resize(frame, grid)),
+        video.for_each_frame(&indices, |frame| match tiles.last_mut().filter(|tile| tile.frames.len() < step) {
+            Some(tile) => tile.frames.push(self.resize(frame, grid)),
             None => tiles.push(self.resize(frame, grid).into()),
         })?;
-        Ok(Prepared { prompt: VIDEO.repeat(grid.iter().product()), tiles, grid: Some(grid) })
+        Ok(Prepared {
+            prompt: VIDEO.repeat(grid.iter().product()),
+            tiles,
+            tokens_per_tile: grid[1] * grid[2],
+            grid: Some(grid),
+        })
     }
 }
 
@@ -88,10 +102,7 @@ impl Resolution {
         squares[1 - longer] = squares[1 - longer].min(budget);
         squares[longer] = squares[longer].min((budget / squares[1 - longer]).floor());
 
-        let tokens = steps as f64 * squares[0] * squares[1];
-        match options.context.filter(|&context| tokens >= context as f64) {
-            Some(context) => Err(ModelError::MediaTooLong { tokens: tokens as u64, context, steps }),
-            None => Ok([steps, squares[0] as usize, squares[1] as usize]),
-        }
+        options.check_fits(steps as f64 * squares[0] * squares[1], steps)?;
+        Ok([steps, squares[0] as usize, squares[1] as usize])
     }
 }

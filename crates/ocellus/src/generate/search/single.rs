@@ -36,7 +36,7 @@ impl<'a> Search<'a> for Single<'a> {
             let sequence = self.hypothesis.sequence();
             let text = continuation(&sequence, lookup).iter().take_while(|&&id| self.job.model.tokenizer.is_text(id));
             self.draft = text.take(batch.longest() - sequence.len()).copied().collect();
-        } else if plan.on_device().is_some() {
+        } else if batch.runs_ahead() {
             return batch.queue_ahead(known);
         }
         let last = self.hypothesis.input(0);

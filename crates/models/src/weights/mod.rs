@@ -1,12 +1,18 @@
 //! Streams a checkpoint's tensors to the device by name, checking each one's shape and that none is left over.
 
-use std::collections::BTreeMap;
+mod deferred;
+mod table;
 
-use burn::tensor::Tensor;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures_lite::future::yield_now;
 use ocellus_checkpoint::{Checkpoint, Dtype, Shareable, TensorInfo};
-use ocellus_shaders::{Device, Norm, Storage, Weight, WeightWriter};
+use ocellus_shaders::{Convolution, Device, Norm, Storage, Sweep, Weight, WeightWriter};
 
 use crate::ModelError;
+pub use deferred::Deferred;
+pub use table::RowTable;
 
 /// Is told how many bytes of weights have reached the device, and of how many.
 pub trait Progress: Fn(u64, u64) + Shareable {}
@@ -37,29 +43,64 @@ impl Stored {
     }
 }
 
+/// Where the gate's rows are in a tensor that holds the value's too.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Gate {
+    First,
+    Second,
+}
+
 pub struct Weights<'a> {
-    checkpoint: &'a Checkpoint,
+    checkpoint: &'a Arc<Checkpoint>,
     device: &'a Device,
     progress: &'a dyn Progress,
     unused: BTreeMap<String, TensorInfo>,
     /// A run of small tensors that was read in one go, and its bytes.
     ahead: Option<(TensorInfo, Vec<u8>)>,
+    /// While this is there, tensors are checked and listed in it but not read: values are zeros, and matrices empty.
+    survey: Option<BTreeMap<String, TensorInfo>>,
     done: u64,
     total: u64,
     queued: usize,
 }
 
 impl<'a> Weights<'a> {
-    pub async fn open(
-        checkpoint: &'a Checkpoint,
+    pub fn of(
+        checkpoint: &'a Arc<Checkpoint>,
+        mut unused: BTreeMap<String, TensorInfo>,
         device: &'a Device,
         progress: &'a dyn Progress,
-    ) -> Result<Self, ModelError> {
-        let mut unused = checkpoint.tensors().await?;
+    ) -> Self {
         // Old checkpoints store the rotary frequencies, which transformers recomputes too.
         unused.retain(|name, _| !name.ends_with("rotary_emb.inv_freq"));
         let total = unused.values().map(|info| info.bytes).sum();
-        Ok(Self { checkpoint, device, progress, unused, ahead: None, done: 0, total, queued: 0 })
+        Self { checkpoint, device, progress, unused, ahead: None, survey: None, done: 0, total, queued: 0 }
+    }
+
+    /// From now on, only checks.
+    pub fn start_survey(&mut self) {
+        self.survey = Some(BTreeMap::new());
+    }
+
+    pub fn is_survey(&self) -> bool {
+        self.survey.is_some()
+    }
+
+    /// Where the tensors go.
+    pub fn device(&self) -> Device {
+        if self.is_survey() { Device::cpu() } else { self.device.clone() }
+    }
+
+    /// Adds the tensors of a further file, under new names.
+    pub fn extend(&mut self, tensors: impl IntoIterator<Item = (String, TensorInfo)>) {
+        self.unused.extend(tensors.into_iter().inspect(|(_, info)| self.total += info.bytes));
+    }
+
+    /// A tensor's length along one axis.
+    pub fn length(&self, name: &str, axis: usize) -> Result<usize, ModelError> {
+        let wrong = |cause: &str| ModelError::Tensor { name: name.into(), cause: cause.into() };
+        let info = self.unused.get(name).ok_or_else(|| wrong("is missing"))?;
+        info.shape.get(axis).copied().ok_or_else(|| wrong("has too few dimensions"))
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -91,7 +132,7 @@ impl<'a> Weights<'a> {
             run.windows(2).all(|pair| pair[0].file == pair[1].file && pair[0].offset + pair[0].bytes == pair[1].offset);
         let bytes = run.iter().map(|info| info.bytes).sum();
         self.ahead = None;
-        if let (Some(&first), true) = (run.first(), together && bytes <= SLICE_BYTES as u64) {
+        if let (Some(&first), true) = (run.first(), together && !self.is_survey() && bytes <= SLICE_BYTES as u64) {
             let span = TensorInfo { bytes, ..first.clone() };
             let data = self.checkpoint.read(&span, 0, bytes as usize).await?;
             self.ahead = Some((span, data));
@@ -105,28 +146,56 @@ impl<'a> Weights<'a> {
         Ok(Storage::F32.to_f32(&self.read(&stored, 0, stored.rows, Storage::F32).await?))
     }
 
-    pub fn upload(&self, values: Vec<f32>) -> Tensor<1> {
-        let length = values.len();
-        self.device.floats(values, [length])
+    /// An RMS norm with these gains.
+    pub fn norm_of(&self, gains: Vec<f32>, epsilon: f32) -> Norm {
+        let width = gains.len();
+        Norm { gain: self.device().floats(gains, [width]), shift: None, epsilon }
     }
 
     pub async fn rms_norm(&mut self, prefix: &str, width: usize, epsilon: f32) -> Result<Norm, ModelError> {
-        let gain = self.values(&format!("{prefix}.weight"), &[width]).await?;
-        Ok(Norm { gain: self.upload(gain), shift: None, epsilon })
+        let gains = self.values(&format!("{prefix}.weight"), &[width]).await?;
+        Ok(self.norm_of(gains, epsilon))
+    }
+
+    /// `shape` is the stored weight's.
+    pub async fn convolution(
+        &mut self,
+        prefix: &str,
+        shape: &[usize],
+        bias: bool,
+        groups: usize,
+        sweeps: [Sweep; 2],
+    ) -> Result<Convolution, ModelError> {
+        let weight = self.values(&format!("{prefix}.weight"), shape).await?;
+        let bias = if bias { self.values(&format!("{prefix}.bias"), &shape[..1]).await? } else { vec![0.0; shape[0]] };
+        Ok(Convolution::new(&self.device(), &weight, bias, groups, sweeps))
     }
 
     pub async fn layer_norm(&mut self, prefix: &str, width: usize, epsilon: f32) -> Result<Norm, ModelError> {
         let shift = self.values(&format!("{prefix}.bias"), &[width]).await?;
-        Ok(Norm { shift: Some(self.upload(shift)), ..self.rms_norm(prefix, width, epsilon).await? })
+        Ok(Norm { shift: Some(self.device().floats(shift, [width])), ..self.rms_norm(prefix, width, epsilon).await? })
     }
 
-    /// One matrix of the rows of each tensor in turn. Dimensions after the first become its columns.
+    /// One matrix of the rows of each tensor in turn. Dimensions after the first become its columns. A tensor that is
+    /// named twice in a row comes twice.
     pub async fn stacked(&mut self, tensors: &[(String, Vec<usize>)]) -> Result<Weight, ModelError> {
-        let mut parts = Vec::new();
-        for (name, shape) in tensors {
-            parts.push(self.take(name, shape).await?);
+        let mut parts: Vec<Stored> = Vec::new();
+        for (index, (name, shape)) in tensors.iter().enumerate() {
+            let repeated = parts.last().filter(|_| tensors[index - 1].0 == *name).cloned();
+            self.total += repeated.as_ref().map_or(0, |part| part.info.bytes);
+            parts.push(if let Some(part) = repeated { part } else { self.take(name, shape).await? });
         }
-        let (mut writer, storage, slice_rows) = self.writer(&parts);
+        self.stack(parts).await
+    }
+
+    /// One matrix of the rows of the two matrices in a tensor of this shape.
+    pub async fn flattened(&mut self, name: &str, [rows, columns]: [usize; 2]) -> Result<Weight, ModelError> {
+        let stored = self.take(name, &[2, rows, columns]).await?;
+        self.stack(vec![Stored { rows: 2 * rows, columns, ..stored }]).await
+    }
+
+    async fn stack(&mut self, mut parts: Vec<Stored>) -> Result<Weight, ModelError> {
+        let (mut writer, storage, slice_rows) = self.writer(&mut parts);
         for part in &parts {
             for first in (0..part.rows).step_by(slice_rows) {
                 let rows = self.read(part, first, slice_rows.min(part.rows - first), storage).await?;
@@ -143,8 +212,8 @@ impl<'a> Weights<'a> {
         shape: [usize; 2],
         source: impl Fn(usize) -> usize,
     ) -> Result<Weight, ModelError> {
-        let stored = self.take(name, &shape).await?;
-        let (mut writer, storage, slice_rows) = self.writer(std::slice::from_ref(&stored));
+        let mut stored = self.take(name, &shape).await?;
+        let (mut writer, storage, slice_rows) = self.writer(std::slice::from_mut(&mut stored));
         for first in (0..stored.rows).step_by(slice_rows) {
             let mut rows = self.read(&stored, first, slice_rows.min(stored.rows - first), storage).await?;
             for row in rows.chunks_mut(storage.row_bytes(stored.columns)) {
@@ -158,15 +227,18 @@ impl<'a> Weights<'a> {
         Ok(writer.finish())
     }
 
-    /// One matrix whose rows alternate between those of two tensors of this shape, or of the halves of one.
-    pub async fn interleaved(&mut self, names: &[String], shape: [usize; 2]) -> Result<Weight, ModelError> {
-        let first = self.take(&names[0], &shape).await?;
-        let parts = match names.get(1) {
-            Some(second) => [first, self.take(second, &shape).await?],
+    /// One matrix whose rows alternate between those of two tensors of this shape, or of the halves of one. The gate's lead.
+    pub async fn interleaved(&mut self, names: &[String], shape: &[usize], gate: Gate) -> Result<Weight, ModelError> {
+        let first = self.take(&names[0], shape).await?;
+        let mut parts = match names.get(1) {
+            Some(second) => [first, self.take(second, shape).await?],
             None => first.halves(),
         };
-        let (mut writer, storage, slice_rows) = self.writer(&parts);
-        let (slice_rows, row_bytes) = (slice_rows.div_ceil(2), storage.row_bytes(shape[1]));
+        if gate == Gate::Second {
+            parts.reverse();
+        }
+        let (mut writer, storage, slice_rows) = self.writer(&mut parts);
+        let (slice_rows, row_bytes) = (slice_rows.div_ceil(2), storage.row_bytes(parts[0].columns));
         for first in (0..parts[0].rows).step_by(slice_rows) {
             let count = slice_rows.min(parts[0].rows - first);
             let even = self.read(&parts[0], first, count, storage).await?;
@@ -219,12 +291,17 @@ impl<'a> Weights<'a> {
         if !fits(&info.shape) {
             return Err(wrong(format!("has the shape {:?}, where {expected} is expected", info.shape)));
         }
+        if let Some(survey) = &mut self.survey {
+            survey.insert(name.into(), info.clone());
+        }
         let (rows, columns) = (info.shape.first().copied().unwrap_or(1), info.shape.iter().skip(1).product());
         Ok(Stored { info, storage, rows, columns, scale: None })
     }
 
-    /// Returns the writer with its storage type, which is `f32` if the parts differ, and the rows in a slice.
-    fn writer(&self, parts: &[Stored]) -> (WeightWriter, Storage, usize) {
+    /// Returns the writer with its storage type, which is `f32` if the parts differ, and the rows in a slice. A survey
+    /// leaves the parts no rows.
+    fn writer(&self, parts: &mut [Stored]) -> (WeightWriter, Storage, usize) {
+        parts.iter_mut().filter(|_| self.is_survey()).for_each(|part| part.rows = 0);
         let Stored { storage, columns, .. } = parts[0];
         let storage = if parts.iter().all(|part| part.storage == storage) { storage } else { Storage::F32 };
         let writer = WeightWriter::new(self.device, parts.iter().map(|part| part.rows).sum(), columns, storage);
@@ -239,6 +316,9 @@ impl<'a> Weights<'a> {
         count: usize,
         storage: Storage,
     ) -> Result<Vec<u8>, ModelError> {
+        if self.is_survey() {
+            return Ok(vec![0; count * storage.row_bytes(stored.columns)]);
+        }
         let row_bytes = stored.columns * stored.storage.size();
         let (offset, length) = (first as u64 * row_bytes as u64, count * row_bytes);
         let start = stored.info.offset + offset;
@@ -250,8 +330,7 @@ impl<'a> Weights<'a> {
             }
             _ => self.checkpoint.read(&stored.info, offset, length).await?,
         };
-        self.done += length as u64;
-        (self.progress)(self.done, self.total);
+        self.advance(length as u64);
         Ok(match (storage == stored.storage, stored.scale) {
             (true, None) => bytes,
             (true, Some(scale)) => {
@@ -265,6 +344,11 @@ impl<'a> Weights<'a> {
         })
     }
 
+    fn advance(&mut self, bytes: u64) {
+        self.done += bytes;
+        (self.progress)(self.done, self.total);
+    }
+
     /// Without a wait now and then, the driver would hold a staging copy of the whole model.
     async fn append(&mut self, writer: &mut WeightWriter, rows: &[u8]) -> Result<(), ModelError> {
         writer.append(rows);
@@ -272,6 +356,7 @@ impl<'a> Weights<'a> {
         if self.queued >= SLICE_BYTES {
             self.queued = 0;
             self.device.finish().await?;
+            yield_now().await;
         }
         Ok(())
     }

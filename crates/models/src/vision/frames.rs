@@ -4,10 +4,18 @@ use ocellus_media::Video;
 
 use crate::{ImageOptions, ModelError};
 
+/// How many frames are taken unless a request says.
+#[derive(Clone, Copy)]
+pub enum FrameRate {
+    PerSecond(f64),
+    InAll(usize),
+}
+
+#[derive(Clone, Copy)]
 pub struct FrameSampling {
     /// The frames that become one step of embeddings.
     pub step: usize,
-    pub fps: f64,
+    pub default: FrameRate,
     /// Bounds on how many frames a rate gives.
     pub least: usize,
     pub most: usize,
@@ -17,23 +25,24 @@ impl FrameSampling {
     /// Evenly spaced from the first, in whole steps. Frames with no rate are all taken, unless a count is given.
     pub fn indices(&self, video: &Video, options: ImageOptions) -> Result<Vec<usize>, ModelError> {
         let total = video.frame_count();
-        let count = match (options.frames, video.frame_rate()) {
-            (Some(wanted), _) if wanted > total => {
+        let count = match (options.frames, options.fps.map_or(self.default, FrameRate::PerSecond), video.frame_rate()) {
+            (Some(wanted), ..) if wanted > total => {
                 return Err(ModelError::Input(format!(
                     "num_frames is {wanted}, but the video has {total} frames; ask for no more"
                 )));
             }
-            (Some(wanted), _) => ((wanted as f64 / self.step as f64).round_ties_even() as usize).max(1) * self.step,
-            (None, Some(rate)) => {
-                let wanted = total as f64 / rate * options.fps.unwrap_or(self.fps);
+            (Some(wanted), ..) => ((wanted as f64 / self.step as f64).round_ties_even() as usize).max(1) * self.step,
+            (None, FrameRate::InAll(count), _) => count,
+            (None, FrameRate::PerSecond(fps), Some(rate)) => {
+                let wanted = total as f64 / rate * fps;
                 ((wanted as usize).max(self.least).min(self.most).min(total) / self.step).max(1) * self.step
             }
-            (None, None) if options.fps.is_some() => {
+            (None, _, None) if options.fps.is_some() => {
                 return Err(ModelError::Input(
                     "fps needs the rate of the frames; give that with them, or use num_frames".into(),
                 ));
             }
-            (None, None) => total,
+            (None, _, None) => total,
         };
         let count = count.min(total) as u64;
         Ok((0..count).map(|index| (index * total as u64 / count) as usize).collect())

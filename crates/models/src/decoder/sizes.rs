@@ -1,0 +1,62 @@
+//! What a decoder can hold on a device, and what a step costs.
+
+use ocellus_shaders::Device;
+
+use super::{CacheLimit, Decoder};
+use crate::block::{Block, DISPATCH_WORK};
+
+/// Fewer tokens would leave the products' tiles part empty.
+const SHORTEST_CHUNK: u64 = 64;
+
+impl Decoder {
+    /// The most tokens that a sequence may have: the model's limit, or what the device's buffers can hold.
+    pub fn context(&self, device: &Device) -> usize {
+        let table = [false, true].map(|windowed| self.settings.rope(windowed).short.table_width());
+        let positions = device.max_buffer() / (table[0].max(table[1]) as u64 * 4);
+        (positions.min(self.settings.context as u64) as usize).min(self.cache_limit(device).room(0, 1))
+    }
+
+    /// What the device's buffers let a cache hold.
+    pub fn cache_limit(&self, device: &Device) -> CacheLimit {
+        let all_rings = self.settings.windowed.iter().all(|&windowed| windowed);
+        let rows = (device.max_buffer() / self.settings.cache_row_bytes(all_rings)).min(u32::MAX.into());
+        CacheLimit { rows: rows as usize, ring: if all_rings { self.settings.ring() } else { usize::MAX } }
+    }
+
+    /// The length beyond which a sequence has other rotary frequencies at every position, so that it must be run again.
+    pub fn rope_switch(&self) -> Option<usize> {
+        self.settings.rope.long.as_ref().map(|(length, _)| *length)
+    }
+
+    /// How many token ids there are.
+    pub fn vocabulary(&self) -> usize {
+        self.settings.vocabulary
+    }
+
+    /// The most tokens to give one call of [`Self::prefill`] on the way to `length`. It bounds the activations, and the
+    /// time that attention takes in one dispatch.
+    pub fn prefill_chunk(&self, device: &Device, length: usize) -> usize {
+        let (settings, layers) = (&self.settings, 0..self.layers.len());
+        // An adapter's change to the gate and the value is twice as wide as their product.
+        let widths =
+            layers.clone().map(|layer| settings.layer(layer).widest() << usize::from(!self.adapters.is_empty()));
+        let rows = device.max_buffer() / (widths.fold(self.row_width(), usize::max) as u64 * 4);
+        let work = layers.map(|layer| 2 * settings.layer(layer).heads.query_width() as u64 * self.seen(layer, length));
+        let affordable = DISPATCH_WORK / work.fold(1, u64::max);
+        rows.min(affordable.max(SHORTEST_CHUNK)).clamp(1, settings.slack() as u64) as usize
+    }
+
+    /// The bytes of weights and cache that a decode step reads for a sequence of `length` tokens.
+    pub fn bytes_per_step(&self, length: usize) -> u64 {
+        let kinds = self.settings.windowed.iter().enumerate();
+        let cached: u64 =
+            kinds.map(|(layer, &kind)| self.seen(layer, length) * self.settings.cache_row_bytes(kind)).sum();
+        let inputs = self.layer_inputs.as_ref().map_or(0, |inputs| inputs.projection.weight.bytes());
+        self.layers.iter().map(Block::bytes).sum::<u64>() + cached + inputs + self.head.bytes()
+    }
+
+    /// The tokens that a layer attends to at this length.
+    fn seen(&self, layer: usize, length: usize) -> u64 {
+        (if self.settings.windowed[layer] { length.min(self.settings.window) } else { length }) as u64
+    }
+}
