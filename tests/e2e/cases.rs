@@ -107,7 +107,7 @@ impl From<Layout> for Request {
 
 #[derive(Deserialize)]
 pub struct Expected {
-    pub prompt_token_ids: Vec<u32>,
+    pub prompt_token_ids: Vec<i64>,
     #[serde(flatten)]
     pub best: Sequence,
     /// For each step, or for the first ones, the five best token ids with their logprobs, best first.

@@ -1,6 +1,7 @@
 //! A temporary copy of a tiny checkpoint, for tests to damage.
 
 use std::fs;
+use std::path::Path;
 
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
@@ -14,10 +15,7 @@ pub struct CheckpointCopy(TempDir);
 impl CheckpointCopy {
     pub fn of(model: &str) -> Self {
         let folder = TempDir::new().unwrap();
-        for entry in root().join(model).read_dir().unwrap_or_else(|error| panic!("{model}: {error}")) {
-            let entry = entry.unwrap();
-            fs::write(folder.path().join(entry.file_name()), fs::read(entry.path()).unwrap()).unwrap();
-        }
+        copy_files(&root().join(model), folder.path());
         Self(folder)
     }
 
@@ -87,6 +85,21 @@ impl CheckpointCopy {
         });
     }
 
+    /// Replaces the one file of weights with an index and shards. A tensor goes to the first that has a prefix of it.
+    pub fn shard(&self, shards: &[(&str, &[&str])]) {
+        let mut rest = Tensor::read_all(&fs::read(self.0.path().join(WEIGHTS)).unwrap());
+        let mut files = Map::new();
+        for &(file, prefixes) in shards {
+            let belongs = |tensor: &mut Tensor| prefixes.iter().any(|prefix| tensor.name.starts_with(prefix));
+            let tensors: Vec<_> = rest.extract_if(.., belongs).collect();
+            self.write(file, Tensor::write_all(&tensors));
+            files.extend(tensors.into_iter().map(|tensor| (tensor.name, file.into())));
+        }
+        assert!(rest.is_empty(), "{} has none of the prefixes", rest[0].name);
+        self.remove(WEIGHTS);
+        self.write("model.safetensors.index.json", json!({"weight_map": files}).to_string());
+    }
+
     /// Gives each tensor the new prefix of the first pair whose old prefix it has. Every tensor must have one.
     pub fn swap_prefixes(&self, pairs: &[(&str, &str)]) {
         self.edit_tensors(|tensors| {
@@ -95,6 +108,19 @@ impl CheckpointCopy {
                 *name = swapped.unwrap_or_else(|| panic!("{name} has none of the prefixes"));
             }
         });
+    }
+}
+
+fn copy_files(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in from.read_dir().unwrap_or_else(|error| panic!("{}: {error}", from.display())) {
+        let entry = entry.unwrap();
+        let (source, target) = (entry.path(), to.join(entry.file_name()));
+        if source.is_dir() {
+            copy_files(&source, &target);
+        } else {
+            fs::write(target, fs::read(source).unwrap()).unwrap();
+        }
     }
 }
 

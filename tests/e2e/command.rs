@@ -22,7 +22,9 @@ pub const SOFTWARE_KERNELS: (&str, &str) = ("OCELLUS_KERNELS", "software");
 pub const TINY_LLAMA: &str = "tests/fixtures/tiny-llama";
 pub const TINY_SMOLVLM: &str = "tests/fixtures/tiny-smolvlm";
 pub const TINY_QWEN2_VL: &str = "tests/fixtures/tiny-qwen2-vl";
+pub const TINY_GEMMA4: &str = "tests/fixtures/tiny-gemma4";
 pub const CAT: &str = "examples/cat.png";
+pub const SOUND: &str = "tests/fixtures/sounds/short.wav";
 
 /// The repository's root, which is where the binary runs and where the paths in fixtures start.
 pub fn root() -> PathBuf {

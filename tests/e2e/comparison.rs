@@ -1,5 +1,6 @@
 //! What it means for an answer to agree with the reference.
 
+use std::fmt::Debug;
 use std::process::Command;
 
 use serde::Deserialize;
@@ -14,7 +15,7 @@ const MEDIA_TOLERANCE: f64 = 0.05;
 /// The parts of `run --json --logprobs` that the reference has too.
 #[derive(Deserialize)]
 struct Answer {
-    prompt_token_ids: Vec<u32>,
+    prompt_token_ids: Vec<i64>,
     #[serde(flatten)]
     best: Found,
     #[serde(default)]
@@ -124,7 +125,7 @@ pub fn assert_fault_is_caught(set: &str, name: &str, plant: impl FnOnce(&Checkpo
     assert!(disagreement.starts_with("logprobs"), "{disagreement}");
 }
 
-fn same_ids(what: &str, found: &[u32], expected: &[u32]) -> Result<(), String> {
+fn same_ids<T: Debug + PartialEq>(what: &str, found: &[T], expected: &[T]) -> Result<(), String> {
     if found == expected {
         return Ok(());
     }

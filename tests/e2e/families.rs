@@ -5,7 +5,7 @@ use crate::command::{CPU, GPU, HARDWARE_KERNELS, SOFTWARE_KERNELS};
 use crate::comparison::{assert_all_agree, assert_fault_is_caught};
 
 /// Splits the weights, and makes the towers work in pieces and by groups of heads.
-const SMALL_BUFFERS: (&str, &str) = ("OCELLUS_MAX_BUFFER_BYTES", "20000");
+pub const SMALL_BUFFERS: (&str, &str) = ("OCELLUS_MAX_BUFFER_BYTES", "20000");
 
 /// For each checkpoint, a case that needs every setting of its config and of its processor.
 pub const TELLING_CASES: [&str; 8] = [

@@ -13,9 +13,9 @@ const TINY_FP8: &str = "tests/fixtures/tiny-ministral3-fp8";
 
 /// The settings that `save_pretrained` writes for a checkpoint.
 #[derive(Deserialize)]
-struct Resaved {
-    model: String,
-    files: Map<String, Value>,
+pub struct Resaved {
+    pub model: String,
+    pub files: Map<String, Value>,
 }
 
 fn copy_of(family: &str) -> CheckpointCopy {

@@ -10,21 +10,29 @@ use crate::comparison::assert_agrees;
 use crate::mock_hub::{MODEL_ID, MockHub};
 
 /// A user with a cache of their own, who asks for a tiny case's checkpoint by hub id.
-struct User {
-    case: Case,
+pub struct User {
+    pub case: Case,
     home: TempDir,
     endpoint: String,
 }
 
 impl User {
-    fn with_hub(name: &str, branch: &'static str) -> (User, MockHub) {
-        let mut case = Case::named("tiny", name);
-        let hub = MockHub::serve(&case.model, branch);
-        case.model = MODEL_ID.to_owned();
-        (User { case, home: TempDir::new().unwrap(), endpoint: hub.endpoint() }, hub)
+    pub fn of(hub: &MockHub, case: Case) -> User {
+        User { case: by_hub_id(case), home: TempDir::new().unwrap(), endpoint: hub.endpoint() }
     }
 
-    fn command(&self) -> Command {
+    fn with_hub(name: &str, branch: &'static str) -> (User, MockHub) {
+        let case = Case::named("tiny", name);
+        let hub = MockHub::serve(&case.model, branch);
+        (User::of(&hub, case), hub)
+    }
+
+    /// Goes on to another case, with the same cache.
+    pub fn turn_to(&mut self, case: Case) {
+        self.case = by_hub_id(case);
+    }
+
+    pub fn command(&self) -> Command {
         let mut command = self.case.command(CPU);
         command.env("HF_ENDPOINT", &self.endpoint).env("HF_HOME", self.home.path());
         for variable in ["HF_HUB_OFFLINE", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_TOKEN", "HF_TOKEN_PATH"] {
@@ -35,6 +43,10 @@ impl User {
         }
         command
     }
+}
+
+fn by_hub_id(case: Case) -> Case {
+    Case { model: MODEL_ID.to_owned(), ..case }
 }
 
 #[test]

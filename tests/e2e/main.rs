@@ -3,6 +3,9 @@
 //! The expected answers are those of transformers, recorded by `tests/reference`. The tests of real checkpoints
 //! download them on first use, and the long ones run only with `--ignored`.
 
+mod audio;
+mod audio_file;
+mod audio_windows;
 mod bad_input;
 mod bad_options;
 mod bench;
@@ -15,10 +18,18 @@ mod families;
 mod family_input;
 mod family_layouts;
 mod foreign_configs;
+mod gemma;
+mod gemma_genai;
+mod gemma_hub;
+mod gemma_input;
+mod gemma_layouts;
 mod hub;
 mod json_file;
 mod mock_hub;
 mod output;
+mod phi_multimodal;
+mod phi_multimodal_adapters;
+mod phi_multimodal_layouts;
 mod precedence;
 mod published;
 mod real;

@@ -3,10 +3,10 @@
 use std::fs;
 use std::io::Cursor;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
-use tiny_http::{Header, Response, Server};
+use tiny_http::{Header, Request, Response, Server};
 
 use crate::command::root;
 
@@ -16,6 +16,7 @@ const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 /// Serves until it is dropped.
 pub struct MockHub {
     server: Arc<Server>,
+    requests: Arc<Mutex<Vec<String>>>,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -24,20 +25,28 @@ impl MockHub {
     pub fn serve(model: &str, branch: &'static str) -> Self {
         let server = Arc::new(Server::http("127.0.0.1:0").unwrap());
         let (listener, folder) = (Arc::clone(&server), root().join(model));
+        let requests = Arc::new(Mutex::new(Vec::new()));
+        let log = Arc::clone(&requests);
         let thread = thread::spawn(move || {
             for request in listener.incoming_requests() {
+                log.lock().unwrap().push(describe(&request));
                 // A chunked response would lack the length that a HEAD request asks for.
                 let response = answer(request.url(), &folder, branch).with_chunked_threshold(usize::MAX);
                 // A client that hangs up early fails its own test.
                 let _ = request.respond(response);
             }
         });
-        Self { server, thread: Some(thread) }
+        Self { server, requests, thread: Some(thread) }
     }
 
     /// The value for `HF_ENDPOINT`.
     pub fn endpoint(&self) -> String {
         format!("http://{}", self.server.server_addr())
+    }
+
+    /// The method, path and headers of every request so far.
+    pub fn requests(&self) -> Vec<String> {
+        self.requests.lock().unwrap().clone()
     }
 }
 
@@ -50,6 +59,12 @@ impl Drop for MockHub {
     }
 }
 
+/// The host is left out, since each hub has a port of its own.
+fn describe(request: &Request) -> String {
+    let headers = request.headers().iter().filter(|header| !header.field.equiv("host")).map(Header::to_string);
+    format!("{} {} {:?}", request.method(), request.url(), headers.collect::<Vec<_>>())
+}
+
 fn answer(url: &str, folder: &Path, branch: &str) -> Response<Cursor<Vec<u8>>> {
     let header = |name: &str, value: &str| Header::from_bytes(name, value).unwrap();
     let missing = |code| Response::from_data([]).with_status_code(404).with_header(header("x-error-code", code));
@@ -60,7 +75,7 @@ fn answer(url: &str, folder: &Path, branch: &str) -> Response<Cursor<Vec<u8>>> {
     }
     let response = match fs::read(folder.join(file)) {
         Ok(content) => {
-            let etag = format!("\"{}\"", file.replace('.', "-"));
+            let etag = format!("\"{}\"", file.replace(['.', '/'], "-"));
             Response::from_data(content).with_header(header("etag", &etag))
         }
         Err(_) => missing("EntryNotFound"),

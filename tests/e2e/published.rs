@@ -1,5 +1,5 @@
-//! The published settings of Qwen, Mistral and Phi checkpoints, unmodified. With no weights beside them, loading must
-//! get as far as asking for those.
+//! The published settings of Qwen, Mistral, Phi and Gemma checkpoints, unmodified. With no weights beside them, loading
+//! must get as far as asking for those.
 //!
 //! They live outside the repository, so these tests run only when `OCELLUS_SHARED` names the folder that holds their
 //! `checkpoints`.
@@ -9,11 +9,11 @@ use std::fs;
 use crate::checkpoint_copy::CheckpointCopy;
 use crate::command::{CAT, Expect, ask, shared};
 
-const WEIGHTS: &str = "model.safetensors";
+pub const WEIGHTS: &str = "model.safetensors";
 const QWEN2_VL_7B: &str = "Qwen--Qwen2-VL-7B-Instruct";
 
 /// A tiny checkpoint without its weights, and with the published files in place of its own.
-fn published_over_tiny(release: &str, family: &str) -> Option<CheckpointCopy> {
+pub fn published_over_tiny(release: &str, family: &str) -> Option<CheckpointCopy> {
     let folder = shared(&format!("checkpoints/{release}"))?;
     let copy = CheckpointCopy::of(&format!("tests/fixtures/tiny-{family}"));
     copy.remove(WEIGHTS);
@@ -39,6 +39,8 @@ fn every_release_lacks_only_its_weights() {
         ("microsoft--Phi-3-mini-128k-instruct", "phi3"),
         ("microsoft--Phi-4-mini-instruct", "phi4-mini"),
         ("microsoft--phi-4", "phi4"),
+        ("google--gemma-4-E2B-it", "gemma4"),
+        ("google--gemma-4-E4B-it", "gemma4"),
     ];
     for (release, family) in releases {
         let Some(copy) = published_over_tiny(release, family) else { return };
