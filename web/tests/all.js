@@ -1,8 +1,11 @@
 /** Every browser test, in one process so that they share a browser and never compete for the device. */
 
+import "./audio.js";
 import "./controls.js";
 import "./conversations.js";
 import "./families.js";
+import "./multimodal.js";
+import "./network.js";
 import "./page.js";
 import "./runtime.js";
 import { requireAMatch } from "./harness.js";

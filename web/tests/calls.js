@@ -1,7 +1,7 @@
 /** Calls of the client in a tab. */
 
 import assert from "node:assert/strict";
-import { assertAgrees, imagePaths, modelUrl, requestFor } from "./cases.js";
+import { assertAgrees, mediaPaths, modelUrl, requestFor } from "./cases.js";
 import { startClient } from "./harness.js";
 
 export async function load(page, recorded, options = {}) {
@@ -19,10 +19,10 @@ export function generate(page, recorded, request = requestFor(recorded)) {
   return page.evaluate(
     async ([request, paths]) => {
       const events = [];
-      const images = await Promise.all(paths.map(download));
-      return { answer: await client.generate(request, images, (event) => events.push(event)), events };
+      const files = await Promise.all(paths.map(download));
+      return { answer: await client.generate(request, files, (event) => events.push(event)), events };
     },
-    [request, imagePaths(recorded)],
+    [request, mediaPaths(recorded)],
   );
 }
 
@@ -35,9 +35,14 @@ export async function assertAnswers(page, recorded, request) {
   return { answer, events, largest };
 }
 
-/** Loads the model that the cases share and asks them all, so that a failure shows which of them share it. */
+/** Loads the model that the cases share and asks them all. */
 export async function assertAllAnswer(page, t, cases, options) {
   await load(page, cases[0], options);
+  await assertEachAnswers(page, t, cases);
+}
+
+/** Asks the loaded model every case, so that a failure shows which of them share it. */
+export async function assertEachAnswers(page, t, cases) {
   const failures = [];
   let largest = 0;
   for (const recorded of cases) {
@@ -61,4 +66,11 @@ export async function assertFails(page, code, call, argument) {
   );
   assert.deepEqual([error.isError, error.code], [true, code], `expected ${code}, got ${JSON.stringify(error)}`);
   assert.match(error.message, /\w+ \w+/);
+  return error.message;
+}
+
+/** Checks that a request with these files ends in an error, and gives its message. */
+export function assertRefused(page, code, request, paths) {
+  const withFiles = async ([request, paths]) => client.generate(request, await Promise.all(paths.map(download)));
+  return assertFails(page, code, withFiles, [request, paths]);
 }

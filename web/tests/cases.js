@@ -21,10 +21,18 @@ export const TINY = readCases("tiny.json");
 export const CONTROLS = readCases("controls.json");
 export const CONVERSATIONS = readCases("conversations.json");
 export const FAMILIES = readCases("families.json");
+export const GEMMA = readCases("gemma4.json");
+export const PHI_MULTIMODAL = readCases("phi-multimodal.json");
+export const PHI_WITHOUT_ADAPTERS = readCases("phi-multimodal-base.json");
 export const REAL = readCases("real.json");
 
 export function named(cases, name) {
   return cases.find((recorded) => recorded.name === name) ?? assert.fail(`no case is named ${name}`);
+}
+
+/** Only a native build can decode a video file. */
+export function hasVideoFile({ messages }) {
+  return messages.some(({ content }) => content.some(({ type, path }) => type === "video" && path));
 }
 
 /** One picture and a question, which is all that the page can ask. */
@@ -49,17 +57,17 @@ function asConversation({ prompt, system, images, max_new_tokens, max_image_toke
   return { messages, options };
 }
 
-export function imagePaths({ images, messages }) {
+export function mediaPaths({ images, messages }) {
   return images ?? messages.flatMap(({ content }) => content.flatMap(({ path, frames }) => frames ?? path ?? []));
 }
 
-/** The case's request, whose images and video frames count through its `imagePaths`. */
+/** The case's request, whose images, sounds and video frames count through its `mediaPaths`. */
 export function requestFor(recorded) {
   const { messages, options } = recorded.messages ? recorded : asConversation(recorded);
   let index = 0;
   const numbered = (part) => {
     if (part.type === "video") return { type: "video", frames: part.frames.map(() => index++) };
-    return part.type === "image" ? { type: "image", index: index++ } : part;
+    return part.type === "text" ? part : { type: part.type, index: index++ };
   };
   return {
     messages: messages.map(({ role, content }) => ({ role, content: content.map(numbered) })),
@@ -70,7 +78,7 @@ export function requestFor(recorded) {
 /** Fails unless `answer` agrees with the recorded one. Returns the largest difference between logprobs. */
 export function assertAgrees(answer, recorded) {
   const { expected } = recorded;
-  const tolerance = imagePaths(recorded).length > 0 ? 0.05 : 0.005;
+  const tolerance = mediaPaths(recorded).length > 0 ? 0.05 : 0.005;
   let largest = 0;
   const assertClose = (got, wanted, what) => {
     const difference = Math.abs(got - wanted);

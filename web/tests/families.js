@@ -1,18 +1,13 @@
 /** The tiny Qwen, Mistral and Phi checkpoints. */
 
 import assert from "node:assert/strict";
-import { assertAllAnswer, assertAnswers, assertFails, load } from "./calls.js";
-import { FAMILIES, imagePaths, named, requestFor } from "./cases.js";
+import { assertAllAnswer, assertAnswers, assertRefused, load } from "./calls.js";
+import { FAMILIES, hasVideoFile, mediaPaths, named, requestFor } from "./cases.js";
 import { browserTest, FULL } from "./harness.js";
 
 /** One past the end of a windowed cache's ring, and one far past the longrope switch. */
 const LONG_BUT_ALWAYS_RUN = ["mistral-long-answer", "phi3-long-prompt"];
 const FRAMES = named(FAMILIES, "qwen2-vl-frames");
-
-/** Only a native build can decode a video file. */
-function hasVideoFile({ messages }) {
-  return messages.some(({ content }) => content.some(({ type, path }) => type === "video" && path));
-}
 
 const isAffordable = ({ name }) => FULL || !name.includes("-long-") || LONG_BUT_ALWAYS_RUN.includes(name);
 const runnable = FAMILIES.filter((recorded) => isAffordable(recorded) && !hasVideoFile(recorded));
@@ -38,8 +33,7 @@ browserTest("family: a follow-up to Qwen2-VL reuses the turn with the image", as
 
 browserTest("error: frames of different sizes, after which the model still answers", async (page) => {
   await load(page, FRAMES);
-  const withImages = async ([request, paths]) => client.generate(request, await Promise.all(paths.map(download)));
-  const paths = imagePaths(FRAMES).with(-1, "examples/cat.png");
-  await assertFails(page, "invalid_image", withImages, [requestFor(FRAMES), paths]);
+  const paths = mediaPaths(FRAMES).with(-1, "examples/cat.png");
+  await assertRefused(page, "invalid_image", requestFor(FRAMES), paths);
   await assertAnswers(page, FRAMES);
 });

@@ -1,0 +1,68 @@
+/** What is fetched, and when: everything at load, so that no request can tell of a prompt or an answer. */
+
+import assert from "node:assert/strict";
+import { assertAnswers, assertEachAnswers, assertRefused, load } from "./calls.js";
+import { GEMMA, mediaPaths, modelUrl, named, PHI_MULTIMODAL, requestFor } from "./cases.js";
+import { browserTest, SITE, startClient } from "./harness.js";
+
+/** Lists the requests of the tab and of its worker from now on. */
+function recordRequests(page) {
+  const requests = [];
+  page.context().on("request", (request) => requests.push({ url: request.url(), range: request.headers().range }));
+  return requests;
+}
+
+function weightBytes(requests) {
+  const ranges = requests.filter(({ url, range }) => url.endsWith(".safetensors") && range);
+  const ends = ranges.map(({ range }) => range.match(/\d+/g).map(Number));
+  return ends.reduce((sum, [first, last]) => sum + last - first + 1, 0);
+}
+
+const SILENT = [
+  [GEMMA, ["gemma4-non-ascii", "gemma4-beams", "gemma4-audio-short", "gemma4-few-image-tokens"]],
+  [PHI_MULTIMODAL, ["phi4-multimodal-text", "phi4-multimodal-short-audio", "phi4-multimodal-portrait"]],
+];
+
+for (const [all, names] of SILENT) {
+  const cases = names.map((name) => named(all, name));
+  browserTest(`network: ${cases[0].model.split("/").at(-1)} makes no request once it is loaded`, async (page, t) => {
+    const requests = recordRequests(page);
+    await load(page, cases[0]);
+    assert.ok(weightBytes(requests.splice(0)) > 0, "the worker's requests are not seen");
+    await assertEachAnswers(page, t, cases);
+    // The test itself fetches each file that it hands over.
+    const ownRequests = cases.flatMap(mediaPaths).map((path) => SITE + path);
+    assert.deepEqual(requests.map(({ url }) => url).sort(), ownRequests.sort());
+  });
+}
+
+browserTest("network: naming the inputs fetches less, and another input is then refused", async (page) => {
+  const [seen, heard] = ["gemma4-few-image-tokens", "gemma4-audio-short"].map((name) => named(GEMMA, name));
+  const requests = recordRequests(page);
+  const fetched = [];
+  for (const inputs of [undefined, ["text"], ["text", "image"]]) {
+    await load(page, seen, { inputs });
+    fetched.push(weightBytes(requests.splice(0)));
+  }
+  const [everything, text, textAndImage] = fetched;
+  assert.ok(text < textAndImage && textAndImage < everything, `${fetched} bytes were fetched`);
+
+  assert.match(await assertRefused(page, "unsupported_input", requestFor(heard), mediaPaths(heard)), /inputs/);
+  await assertAnswers(page, seen);
+  assert.equal(weightBytes(requests), 0);
+});
+
+browserTest("network: no request is made where the browser cannot store the per-layer table", async (page) => {
+  const recorded = named(GEMMA, "gemma4-text");
+  await startClient(page);
+  const worker = page.workers()[0] ?? (await page.waitForEvent("worker"));
+  await worker.evaluate(() => {
+    globalThis.refusals = 0;
+    Response.prototype.blob = () => Promise.reject(new TypeError(`no room for blob ${++refusals}`));
+  });
+  await page.evaluate((url) => client.load(url), modelUrl(recorded));
+  assert.ok((await worker.evaluate(() => refusals)) > 0, "nothing was to be stored");
+  const requests = recordRequests(page);
+  await assertAnswers(page, recorded);
+  assert.deepEqual(requests, []);
+});
