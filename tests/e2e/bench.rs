@@ -36,6 +36,12 @@ fn a_text_model_has_no_image_time() {
 }
 
 #[test]
+fn only_a_model_with_per_layer_rows_has_their_time() {
+    assert!(is_positive(&report("tests/fixtures/tiny-gemma4", CPU)["row_ms"]));
+    assert_eq!(report(TINY_LLAMA, CPU).get("row_ms"), Some(&Value::Null));
+}
+
+#[test]
 fn a_vision_model_on_the_gpu_has_image_time_and_device_memory() {
     let report = report(TINY_SMOLVLM, GPU);
     assert!(is_positive(&report["image_ms"]) && is_positive(&report["peak_device_bytes"]), "{report}");

@@ -122,6 +122,8 @@ export interface Sequence {
 
 export interface Answer extends Sequence {
   prompt_token_ids: number[];
+  /** If the model ended a thought, the start of `text` that is that thought. Leave it out of the next turn. */
+  thought?: string;
   /** If several were asked for, all of them, best first. The answer's own fields repeat the best. */
   sequences?: (Sequence & { score: number })[];
   /** With `audio_window`, each window's own answer. `text` has a line break between theirs. */

@@ -60,6 +60,7 @@ fn table(Report { figures, peak_host_bytes }: &Report) -> String {
             format!("Decode, {} tokens", figures.new_tokens),
             Some(format!("{:.1} tokens/s", figures.decode_tokens_per_s)),
         ),
+        ("Per-layer row".into(), figures.row_ms.map(|time| format!("{time:.3} ms"))),
         ("Bandwidth in decode".into(), Some(format!("{:.2} GB/s", figures.bandwidth_gb_per_s))),
         ("Peak memory, process".into(), bytes(*peak_host_bytes)),
         ("Peak memory, GPU".to_owned(), bytes(figures.peak_device_bytes)),

@@ -18,7 +18,7 @@ pub struct ModelArguments {
     /// `auto` takes a hardware GPU, else the CPU; a named API takes a software adapter too
     #[arg(long, value_enum, default_value_t = Device::Auto)]
     device: Device,
-    /// Fetch only the weights that these kinds of input need: text, image, video, audio [default: all]
+    /// Take only these kinds of input, and skip files that only others need: text, image, video, audio [default: all]
     #[arg(long, value_name = "KIND,...", value_delimiter = ',')]
     inputs: Option<Vec<Input>>,
     /// Force the kernels shaped for real GPUs, or for emulated ones

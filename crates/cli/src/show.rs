@@ -11,6 +11,8 @@ use crate::failure::Failure;
 use crate::progress::Progress;
 use crate::terminal;
 
+const LENGTH_LIMIT: &str = "--max-new-tokens or the model's own limit";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Output {
     Stream,
@@ -70,17 +72,25 @@ fn conclude(answer: &Answer, output: Output) -> Result<(), Failure> {
         Output::Whole => terminal::print(&format!("{}\n", answer.text))?,
         Output::Stream => terminal::print("\n")?,
     }
-    if let Some(windows) = &answer.windows {
-        for Window { start, answer, .. } in windows {
-            let what = format!("the answer at {}", clock(*start));
-            remark(&what, answer.logprobs.as_deref(), answer.finish_reason, answer.token_ids.len());
-        }
-        return Ok(());
+    let windows = answer.windows.as_deref().unwrap_or_default();
+    if let Some(Window { start, .. }) =
+        windows.iter().find(|window| window.answer.finish_reason == FinishReason::Length)
+    {
+        let count = windows.iter().filter(|window| window.answer.finish_reason == FinishReason::Length).count();
+        terminal::note(&format!(
+            "note: {count} of {} answers were cut off by {LENGTH_LIMIT}, the first at {}",
+            windows.len(),
+            clock(*start)
+        ));
     }
-    remark("the answer", answer.logprobs.as_deref(), answer.finish_reason, answer.token_ids.len());
+    if windows.iter().any(|window| window.answer.sequences.is_some()) {
+        terminal::note("note: this is each window's best answer; --json has the others");
+    }
+    let reason = Some(answer.finish_reason).filter(|&reason| windows.is_empty() || reason != FinishReason::Length);
+    remark(answer.logprobs.as_deref(), reason.unwrap_or(FinishReason::Stop), answer.token_ids.len());
     for other in answer.sequences.iter().flatten().skip(1) {
         terminal::print(&format!("---\n{}\n", other.text))?;
-        remark("the answer", other.logprobs.as_deref(), other.finish_reason, other.token_ids.len());
+        remark(other.logprobs.as_deref(), other.finish_reason, other.token_ids.len());
     }
     Ok(())
 }
@@ -92,16 +102,16 @@ fn clock(seconds: f64) -> String {
 }
 
 /// Standard output holds only the text, so log probabilities go with the notes.
-fn remark(what: &str, logprobs: Option<&[TokenLogprob]>, reason: FinishReason, tokens: usize) {
+fn remark(logprobs: Option<&[TokenLogprob]>, reason: FinishReason, tokens: usize) {
     for TokenLogprob { chosen, top, .. } in logprobs.unwrap_or_default() {
         let top: Vec<String> = top.iter().map(|each| format!("{:?} {:.3}", each.token, each.logprob)).collect();
         let line = format!("{:>9.4}  {:<20}  {}", chosen.logprob, format!("{:?}", chosen.token), top.join(", "));
         terminal::note(line.trim_end());
     }
     let limit = match reason {
-        FinishReason::Length => "--max-new-tokens or the model's own limit",
+        FinishReason::Length => LENGTH_LIMIT,
         FinishReason::Time => "--max-time",
         _ => return,
     };
-    terminal::note(&format!("note: {what} was cut off after token {tokens}, by {limit}"));
+    terminal::note(&format!("note: the answer was cut off after token {tokens}, by {limit}"));
 }

@@ -46,7 +46,8 @@ pub enum ModelError {
     MediaTooLong { tokens: u64, context: usize, steps: usize },
 
     #[error(
-        "the audio lasts {seconds:.2} seconds, and this model takes at most {limit}; shorten it, or ask about a part at a time with audio_window SECONDS"
+        "the audio lasts {:.2} seconds, and this model takes at most {limit}; shorten it, or ask about a part at a time with audio_window SECONDS",
+        (seconds * 100.0).ceil() / 100.0
     )]
     AudioTooLong { seconds: f64, limit: f64 },
 

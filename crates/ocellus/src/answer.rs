@@ -8,6 +8,9 @@ use serde::Serialize;
 pub struct Answer {
     /// The answer, without control tokens. The streamed pieces join to exactly this.
     pub text: String,
+    /// If the model ended a thought, the start of `text` that is that thought. Leave it out of the next turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thought: Option<String>,
     /// Why it ended.
     pub finish_reason: FinishReason,
     /// The prompt as transformers' `input_ids`, media placeholders included. Phi-3-vision's are negative.

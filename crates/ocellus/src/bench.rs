@@ -1,5 +1,6 @@
 //! Measuring a model through the loop that answers requests.
 
+use ocellus_shaders::Cursor;
 use serde::Serialize;
 use web_time::Instant;
 
@@ -57,6 +58,8 @@ pub struct Benchmark {
     pub new_tokens: usize,
     /// The steps over their time.
     pub decode_tokens_per_s: f64,
+    /// Reading one token's per-layer row, which each step waits for, if the model has such rows.
+    pub row_ms: Option<f64>,
     /// The weights and cache that decoding reads in a second, in 10^9 bytes.
     pub bandwidth_gb_per_s: f64,
     /// The most that the GPU's buffers held; `None` on the CPU.
@@ -96,6 +99,13 @@ impl Model {
             decode.push(timings.decode_ms);
         }
 
+        let mut rows = Vec::new();
+        for &token in prompt.token_ids.iter().filter(|_| decoder.row_width() > 0) {
+            let start = Instant::now();
+            decoder.rows(&[Cursor { token, ..Cursor::default() }]).await?;
+            rows.push(milliseconds_since(start));
+        }
+
         let decode_tokens_per_s = new_tokens as f64 * 1000.0 / median(decode);
         Ok(Benchmark {
             model: model.name.clone(),
@@ -106,6 +116,7 @@ impl Model {
             prefill_tokens_per_s: prompt_tokens as f64 * 1000.0 / median(prefill),
             new_tokens,
             decode_tokens_per_s,
+            row_ms: (!rows.is_empty()).then(|| median(rows)),
             bandwidth_gb_per_s: decoder.bytes_per_step(prompt_tokens + new_tokens / 2) as f64 * decode_tokens_per_s
                 / 1e9,
             peak_device_bytes: model.device.peak_memory(),

@@ -68,7 +68,8 @@ impl Loader {
         Self { max_buffer_bytes: Some(bytes), ..self }
     }
 
-    /// Names the kinds of input that will be used, beside text. Others are then refused, and their weights are not fetched.
+    /// Names the kinds of input that will be used, beside text. Others are then refused, and their weights are not read.
+    /// The hub's files come whole, so only those that hold nothing else are spared.
     pub fn inputs(self, inputs: impl IntoIterator<Item = Input>) -> Self {
         Self { inputs: Some(inputs.into_iter().collect()), ..self }
     }
@@ -129,6 +130,7 @@ impl Loader {
             device,
             network,
             inputs: inputs.to_vec(),
+            thought_end: family.thought_end.and_then(|token| tokenizer.id(token)),
             tokenizer,
             template,
             defaults,

@@ -9,7 +9,7 @@ use crate::constraint::TokenTrie;
 use crate::generate::Conversation;
 use crate::plan::Defaults;
 use crate::text::{ChatTemplate, Tokenizer};
-use crate::{Error, Generation, Request};
+use crate::{Error, Generation, Request, Sequence};
 
 /// A shared handle to a model on a device. Clones are cheap, and requests may overlap.
 #[derive(Clone)]
@@ -21,6 +21,8 @@ pub(crate) struct Loaded {
     pub network: Network,
     /// The kinds of input that it was loaded for.
     pub inputs: Vec<Input>,
+    /// The token that ends a thought, in a family that has one.
+    pub thought_end: Option<u32>,
     pub tokenizer: Tokenizer,
     pub template: Option<ChatTemplate>,
     pub defaults: Defaults,
@@ -41,6 +43,13 @@ impl Loaded {
 
     pub fn takes(&self, input: Input) -> bool {
         input == Input::Text || (self.could_take(input) && self.inputs.contains(&input))
+    }
+
+    /// The start of an answer's text that comes before the end of a thought.
+    pub fn thought(&self, answer: &Sequence) -> Result<Option<String>, Error> {
+        let end = answer.token_ids.iter().position(|&token| Some(token) == self.thought_end);
+        let thought = end.map(|end| self.tokenizer.decode(&answer.token_ids[..end])).transpose()?;
+        Ok(thought.filter(|thought| answer.text.starts_with(thought)))
     }
 
     /// Built for the first request that has a pattern.

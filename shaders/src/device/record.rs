@@ -11,6 +11,12 @@ use crate::DeviceError;
 
 type Launch = Box<dyn FnOnce(&Client) + Send>;
 
+/// `Send` wherever there are threads. In a browser a model holds JavaScript values, which are not.
+#[cfg(not(target_family = "wasm"))]
+use std::marker::Send as Movable;
+#[cfg(target_family = "wasm")]
+use std::marker::Sized as Movable;
+
 /// The launches of a step, held back while the step allocates, which cubecl forbids during a capture.
 #[derive(Default)]
 pub(super) struct Tape {
@@ -54,10 +60,13 @@ impl<T> Default for Recording<T> {
 
 impl<T: Clone + Send> Recording<T> {
     /// Queues one run of `step` and returns its output. On a GPU `step` is called once, and must not read or wait.
-    pub fn run(&mut self, device: &Device, step: impl FnOnce(&Device) -> T + Send) -> Result<T, DeviceError> {
+    pub fn run(&mut self, device: &Device, step: impl FnOnce(&Device) -> T + Movable) -> Result<T, DeviceError> {
         let Some(gpu) = &device.gpu else {
             // Inside the pool, the step's many short parallel loops do not each wake and wait for a thread.
+            #[cfg(not(target_family = "wasm"))]
             return Ok(rayon::scope(|_| step(device)));
+            #[cfg(target_family = "wasm")]
+            return Ok(step(device));
         };
         if matches!(device.mode, Mode::Rehearse) {
             return Ok(step(device));

@@ -31,9 +31,9 @@ pub struct Ours<'a> {
 }
 
 impl<'a> Ours<'a> {
-    /// Builds the binary.
+    /// Builds the binary as the tests do. Without their dependencies' features, burn would be compiled again.
     pub fn build(paths: &Paths, vulkan: &'a Vulkan) -> Result<Self> {
-        cargo(paths).arg("build").args(PRODUCT).arg("--bins").prepare()?;
+        cargo(paths).arg("test").args(PRODUCT).args(["--test", "e2e", "--no-run"]).prepare()?;
         Ok(Self { program: paths.target.join(format!("release/ocellus{}", env::consts::EXE_SUFFIX)), vulkan })
     }
 

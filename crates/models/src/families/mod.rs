@@ -21,7 +21,8 @@ use crate::{Input, ModelError, Network, Progress};
 const FAMILIES: &[Family] = &[
     Family::new("gemma4", |parts| Box::pin(gemma4::load(parts)))
         .taking("Gemma 4", &[Input::Image, Input::Video, Input::Audio])
-        .ending_turns_with(&["<turn|>"]),
+        .ending_turns_with(&["<turn|>"])
+        .ending_thoughts_with("<channel|>"),
     Family::new("idefics3", |parts| Box::pin(idefics3::load(parts)))
         .taking("SmolVLM", &[Input::Image])
         .by_tokenizer_class(),
@@ -51,6 +52,8 @@ pub struct Family {
     media: (&'static str, &'static [Input]),
     /// Tokens that end a turn, although its checkpoints do not all list them.
     pub turn_ends: &'static [&'static str],
+    /// The token between a thought and the answer to it.
+    pub thought_end: Option<&'static str>,
     /// transformers pays no heed to the class that its `tokenizer_config.json` names.
     pub ignores_tokenizer_class: bool,
 }
@@ -104,11 +107,15 @@ impl<'a> Parts<'a> {
 
 impl Family {
     const fn new(model_type: &'static str, load: Load) -> Self {
-        Self { model_type, load, media: ("", &[]), turn_ends: &[], ignores_tokenizer_class: true }
+        Self { model_type, load, media: ("", &[]), turn_ends: &[], thought_end: None, ignores_tokenizer_class: true }
     }
 
     const fn taking(self, name: &'static str, media: &'static [Input]) -> Self {
         Self { media: (name, media), ..self }
+    }
+
+    const fn ending_thoughts_with(self, token: &'static str) -> Self {
+        Self { thought_end: Some(token), ..self }
     }
 
     const fn by_tokenizer_class(self) -> Self {

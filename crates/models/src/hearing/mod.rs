@@ -31,11 +31,9 @@ pub struct Listening {
 
 impl Listening {
     /// The text that replaces a recording's placeholder, and how many embeddings go in it.
-    pub fn prepare(&self, audio: &Audio, context: usize) -> Result<(String, usize), ModelError> {
+    pub fn prepare(&self, audio: &Audio) -> Result<(String, usize), ModelError> {
         let (seconds, tokens) = (audio.seconds(), self.tokens(audio));
-        let per_token = (self.reduction * self.mel.hop_length) as f64 / f64::from(Audio::SAMPLE_RATE);
-        let limit = self.longest.unwrap_or(f64::INFINITY).min((context as f64 * per_token * 100.0).floor() / 100.0);
-        if seconds > limit {
+        if let Some(limit) = self.longest.filter(|&limit| seconds > limit) {
             return Err(ModelError::AudioTooLong { seconds, limit });
         }
         if tokens == 0 {

@@ -10,44 +10,13 @@ use ocellus_shaders::{
     normalize, select_rows,
 };
 
-use super::Tile;
 use super::positions::position_buckets;
 use super::tower::{LARGEST_PIECE, Projection, averaging, project};
+use super::{CropGrid, Tile};
 use crate::block::{Block, BlockSettings, Extras};
 use crate::linear::Linear;
 use crate::weights::Weights;
 use crate::{Encoder, ModelError};
-
-/// The square crops that a picture is cut into.
-#[derive(Clone, Copy, Debug)]
-pub struct CropGrid {
-    /// Patches along a crop.
-    pub patches: usize,
-    /// Pixels along a patch.
-    pub patch: usize,
-}
-
-impl CropGrid {
-    /// Pixels along a crop.
-    pub fn side(self) -> usize {
-        self.patches * self.patch
-    }
-
-    /// The embeddings of a picture of this width and height, whose last pixels are `padding`. Two patches by two become
-    /// one, each row ends in a separator, and one more stands before the overview.
-    pub fn tokens(self, size: [usize; 2], padding: [usize; 2]) -> usize {
-        let squares =
-            |axis: usize| self.visible(size[axis], padding[axis]).iter().map(|count| count.div_ceil(2)).sum::<usize>();
-        let overview = self.patches.div_ceil(2);
-        squares(1) * (squares(0) + 1) + 1 + overview * (overview + 1)
-    }
-
-    /// Along one axis, the patches of each crop that hold any of the picture.
-    fn visible(self, pixels: usize, padding: usize) -> Vec<usize> {
-        let all = pixels / self.patch - padding / self.patch;
-        (0..all).step_by(self.patches).map(|first| self.patches.min(all - first)).collect()
-    }
-}
 
 /// The kind of transformer that sees a crop.
 #[derive(Clone, Copy, Debug, PartialEq)]

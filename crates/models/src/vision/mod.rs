@@ -1,6 +1,7 @@
 //! What families that see have in common: the seam to the generation loop, the tower and the image settings.
 
 mod backbone;
+mod crop_grid;
 mod crops;
 mod frames;
 mod positions;
@@ -12,7 +13,8 @@ use ocellus_media::{Image, Video};
 
 use crate::{Adaptation, ModelError, Tower};
 pub(crate) use backbone::{BackboneConfig, layers_before};
-pub(crate) use crops::{Backbone, CropGrid, CropSettings, CropTower};
+pub(crate) use crop_grid::{CropGrid, check_order};
+pub(crate) use crops::{Backbone, CropSettings, CropTower};
 pub(crate) use frames::{FrameRate, FrameSampling};
 pub(crate) use positions::positions_by_patch;
 pub(crate) use processor::{PROCESSOR, PixelSettings, read_processor};

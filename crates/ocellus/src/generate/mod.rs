@@ -112,6 +112,7 @@ impl<'a> Job<'a> {
         *model.conversation() = Some(conversation);
         events.text(&best.text, &mut streamed).await;
         Ok(Answer {
+            thought: model.thought(&best)?,
             text: best.text,
             finish_reason: best.finish_reason,
             prompt_token_ids: prompt.reported_ids(),

@@ -40,24 +40,25 @@ pub async fn answer(
         })?;
     }
 
-    let mut answers: Vec<Window> = Vec::new();
+    let (limit, mut answers) = (request.checked_options()?.max_time.unwrap_or(f64::INFINITY), Vec::new());
     for window @ &AudioWindow { start, end, .. } in &windows {
         if !answers.is_empty() {
+            // A window that ends with its first token never looks at the clock.
+            let late = (started.elapsed().as_secs_f64() >= limit).then_some(FinishReason::Time);
+            if let Some(finish_reason) = events.is_cancelled().then_some(FinishReason::Cancelled).or(late) {
+                events.note(&format!("the recording was not heard from {start:.2} seconds on")).await;
+                return Ok(Answer { finish_reason, ..joined(answers) });
+            }
             events.send(Event::Text("\n".into())).await;
         }
         events.send(Event::Window { start, end }).await;
-        let answer = answer_once(model, about(window), events, started).await?;
-        let interrupted = matches!(answer.finish_reason, FinishReason::Time | FinishReason::Cancelled);
-        answers.push(Window { start, end, answer });
-        if interrupted {
-            break;
-        }
+        answers.push(Window { start, end, answer: answer_once(model, about(window), events, started).await? });
     }
     Ok(joined(answers))
 }
 
 fn joined(windows: Vec<Window>) -> Answer {
-    let mut whole = Answer { sequences: None, ..windows[0].answer.clone() };
+    let mut whole = Answer { sequences: None, thought: None, ..windows[0].answer.clone() };
     for Window { answer, .. } in &windows[1..] {
         whole.text.extend(["\n", &answer.text]);
         whole.token_ids.extend(&answer.token_ids);

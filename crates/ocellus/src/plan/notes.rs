@@ -55,7 +55,13 @@ pub fn idle_input_settings(asked: &Options, model: &Loaded, request: &Request) -
         (
             &["max_image_tokens", "max_soft_tokens", "image_splitting", "min_pixels", "max_pixels"],
             model.network.vision.is_none(),
-            if model.network.hearing.is_some() { "the model takes no images" } else { "the model takes text only" },
+            if model.could_take(Input::Image) {
+                "images are not among the inputs"
+            } else if model.network.hearing.is_some() {
+                "the model takes no images"
+            } else {
+                "the model takes text only"
+            },
         ),
         (&splitting, true, "the model does not split images"),
         (&sizing, true, "the model sizes images another way; max_image_tokens works in all"),

@@ -1,6 +1,6 @@
 //! Replacing each placeholder in a rendered prompt with what its image, video or recording becomes.
 
-use ocellus_models::{Family, ImageOptions, Input, Markup, Prepared, Sound};
+use ocellus_models::{Family, ImageOptions, Input, Markup, ModelError, Prepared, Sound};
 
 use super::Media;
 use crate::model::Loaded;
@@ -25,6 +25,8 @@ pub struct Expansion {
     /// How many embeddings they become.
     pub tokens: usize,
     pub notes: Vec<String>,
+    /// The seconds and the embeddings of the longest recording.
+    longest_sound: (f64, usize),
 }
 
 /// Refuses a kind of input that the model lacks, or was not loaded for.
@@ -59,7 +61,10 @@ impl Expansion {
                     Item::seen(vision.preprocessor.prepare_video(video, settings)?)
                 }
                 (Part::Audio(audio), _, Some(hearing)) => {
-                    let (prompt, tokens_per_piece) = hearing.listening.prepare(audio, context)?;
+                    let (prompt, tokens_per_piece) = hearing.listening.prepare(audio)?;
+                    if tokens_per_piece > expansion.longest_sound.1 {
+                        expansion.longest_sound = (audio.seconds(), tokens_per_piece);
+                    }
                     let sound = Sound { audio: audio.clone(), beside_images: count(Input::Image) > 0 };
                     (prompt, Item { pieces: vec![Media::Sound(sound)], tokens_per_piece, grid: None })
                 }
@@ -82,6 +87,18 @@ impl Expansion {
         }
         expansion.text += rest;
         Ok(expansion)
+    }
+
+    /// Where a shorter recording would make the prompt fit, with a sixteenth of the context for the answer, says so.
+    pub fn explain(&self, error: Error) -> Error {
+        let (Error::PromptTooLong { tokens, context }, (seconds, heard)) = (&error, self.longest_sound) else {
+            return error;
+        };
+        let room = (context - context / 16).saturating_sub(tokens.saturating_sub(heard));
+        match (seconds * room as f64 / heard.max(1) as f64).floor() {
+            limit if limit >= 1.0 => ModelError::AudioTooLong { seconds, limit }.into(),
+            _ => error,
+        }
     }
 }
 

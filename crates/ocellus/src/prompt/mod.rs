@@ -78,7 +78,7 @@ impl Prompt {
             notes: std::mem::take(&mut expansion.notes),
             ..Self::of_tokens(token_ids)
         };
-        prompt.check_against(model)?;
+        prompt.check_against(model).map_err(|error| expansion.explain(error))?;
         if places.len() != expansion.tokens {
             let placeholders: Vec<&str> = markup.placeholders.iter().map(|(_, text)| text.as_str()).collect();
             let cause = format!("{} is not one of its added tokens", placeholders.join(" or "));
@@ -90,7 +90,7 @@ impl Prompt {
             Adaptation::None => {}
             Adaptation::Adapter(number) => prompt.adapter = Some(number),
             Adaptation::Missing(folder) => prompt.notes.push(format!(
-                "the checkpoint has no adapter in {folder}/, so this runs on the base weights, which understand such input poorly"
+                "no adapter was found in {folder}/, so this runs on the base weights, which understand such input poorly; if the hub has one, load the model once while online, with this input among its inputs"
             )),
         }
         Ok(prompt)

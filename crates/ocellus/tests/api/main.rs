@@ -10,6 +10,7 @@ mod families;
 mod full_size;
 mod generation;
 mod harness;
+mod hearing;
 mod lookup;
 mod options;
 mod published;

@@ -39,7 +39,7 @@ fn each_tower_that_sees_or_hears_equals_the_reference() {
             let (worst, input) =
                 (differences.max_by(f32::total_cmp).unwrap(), [&recorded["image"], &recorded["audio"]]);
             println!("{model}, {input:?} on {device:?}: {worst:e}");
-            assert!(actual.len() == expected.len() && worst < 1e-4, "{worst} in {model}, {input:?} on {device:?}");
+            assert!(actual.len() == expected.len() && worst < 5e-5, "{worst} in {model}, {input:?} on {device:?}");
         }
     }
 }

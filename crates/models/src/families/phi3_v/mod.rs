@@ -8,7 +8,9 @@ use serde_json::json;
 use super::{Parts, Senses, text};
 use crate::config::{CONFIG, Size, overlay, parse, require};
 use crate::decoder::DecoderSettings;
-use crate::vision::{Backbone, BackboneConfig, CropSettings, CropTower, PixelSettings, layers_before, read_processor};
+use crate::vision::{
+    Backbone, BackboneConfig, CropSettings, CropTower, PixelSettings, check_order, layers_before, read_processor,
+};
 use crate::{Content, Decoder, Input, Markup, ModelError, Network, Vision};
 use canvas::Canvas;
 
@@ -24,9 +26,7 @@ struct Processor {
 pub async fn load(parts: Parts<'_>) -> Result<Network, ModelError> {
     let (config, name) = (parts.config, |part: &str| format!("{EMBEDDER}.{part}"));
     let decoder = DecoderSettings::read(config, &text::phi3())?;
-    if let Some(order) = config["embd_layer"]["hd_transform_order"].as_str().filter(|&order| order != "sub_glb") {
-        return Err(ModelError::Unsupported(format!("the hd_transform_order {order:?}")));
-    }
+    check_order(&config["embd_layer"])?;
     let (file, json) = read_processor(parts.checkpoint, "image_processor").await?;
     let normalization = PixelSettings::read(file, &json, &json!({}))?.normalization;
     let processor: Processor = parse(file, &overlay([&json!({"num_crops": 1}), &json]))?;

@@ -1,5 +1,6 @@
 //! Finding an adapter: among the hub's own shards, or in a PEFT folder beside transformers' weights.
 
+use ocellus_checkpoint::CheckpointError;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -10,7 +11,17 @@ use crate::families::Parts;
 use crate::weights::Weights;
 use crate::{Adaptation, Decoder, ModelError};
 
-const PEFT_CONFIG: &str = "adapter_config.json";
+/// An adapter's name in the hub's layout, and its places in transformers'.
+#[derive(Clone, Copy)]
+pub struct Place {
+    kind: &'static str,
+    folder: &'static str,
+    config: &'static str,
+}
+
+pub const VISION: Place = Place { kind: "vision", folder: "vision-lora", config: "vision-lora/adapter_config.json" };
+pub const SPEECH: Place = Place { kind: "speech", folder: "speech-lora", config: "speech-lora/adapter_config.json" };
+
 /// The settings of PEFT that change the arithmetic when they are on.
 const VARIANTS: [&str; 5] = ["use_dora", "fan_in_fan_out", "rank_pattern", "alpha_pattern", "alora_invocation_tokens"];
 
@@ -22,13 +33,12 @@ struct Config {
     use_rslora: bool,
 }
 
-/// Gives the decoder the adapter of this `kind`, if the checkpoint has it.
+/// Gives the decoder an adapter, if the checkpoint has it.
 pub async fn add(
     parts: Parts<'_>,
     weights: &mut Weights<'_>,
     decoder: &mut Decoder,
-    kind: &str,
-    folder: &'static str,
+    Place { kind, folder, config }: Place,
 ) -> Result<Adaptation, ModelError> {
     let names = if Layout::of(parts.config) == Layout::Hub {
         // Both published adapters are scaled by two.
@@ -37,23 +47,20 @@ pub async fn add(
             overlay([&json!({"r": rank, "lora_alpha": 2.0 * rank as f32}), &parts.config[format!("{kind}_lora")]]);
         names(CONFIG, &settings, "model.layers".into(), format!(".{kind}.weight"))?
     } else {
-        let files = [PEFT_CONFIG, "adapter_model.safetensors"].map(|file| format!("{folder}/{file}"));
-        let Some(tensors) = parts.checkpoint.tensors_in(&files[1]).await? else {
-            if parts.checkpoint.text(&files[0]).await?.is_none() {
+        let file = format!("{folder}/adapter_model.safetensors");
+        let Some(tensors) = parts.checkpoint.tensors_in(&file).await? else {
+            if parts.checkpoint.text(config).await?.is_none() {
                 return Ok(Adaptation::Missing(folder));
             }
-            let missing = ocellus_checkpoint::CheckpointError::MissingFile {
-                model: parts.checkpoint.name(),
-                file: files[1].clone(),
-            };
+            let missing = CheckpointError::MissingFile { model: parts.checkpoint.name(), file };
             return Err(missing.into());
         };
-        require(PEFT_CONFIG, !tensors.is_empty(), &format!("the weights beside it in {folder} have no tensors"))?;
+        require(config, !tensors.is_empty(), "the weights beside it have no tensors")?;
         let renamed = |name: String| format!("{folder}/{}", name.trim_start_matches("base_model.model."));
         weights.extend(tensors.into_iter().map(|(name, info)| (renamed(name), info)));
         names(
-            PEFT_CONFIG,
-            &parts.checkpoint.required_json(&files[0]).await?,
+            config,
+            &parts.checkpoint.required_json(config).await?,
             format!("{folder}/model.layers"),
             ".weight".into(),
         )?

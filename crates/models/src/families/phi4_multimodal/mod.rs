@@ -32,12 +32,12 @@ pub async fn load(parts: Parts<'_>) -> Result<Network, ModelError> {
     let mut decoder = Decoder::load(&mut weights, &["model"], &["lm_head"], decoder).await?;
     if let Some(eyes) = eyes {
         let sight = vision.insert(eyes.vision(&mut weights, parts.config, width).await?);
-        sight.adaptation = adapters::add(parts, &mut weights, &mut decoder, "vision", "vision-lora").await?;
+        sight.adaptation = adapters::add(parts, &mut weights, &mut decoder, adapters::VISION).await?;
     }
     if let Some(ears) = ears {
         let listening = ears.listening.clone();
         let tower = weights.defer(move |weights| Box::pin(Conformer::load(weights, ears.clone(), width))).await?;
-        let adaptation = adapters::add(parts, &mut weights, &mut decoder, "speech", "speech-lora").await?;
+        let adaptation = adapters::add(parts, &mut weights, &mut decoder, adapters::SPEECH).await?;
         hearing = Some(Hearing { listening, tower, adaptation });
     }
     weights.finish().await?;

@@ -8,7 +8,9 @@ use super::canvas::Canvas;
 use super::layout::{EMBEDDERS, Layout};
 use crate::config::{CONFIG, Size, overlay, parse, require};
 use crate::families::Parts;
-use crate::vision::{Backbone, BackboneConfig, CropSettings, CropTower, PixelSettings, layers_before, read_processor};
+use crate::vision::{
+    Backbone, BackboneConfig, CropSettings, CropTower, PixelSettings, check_order, layers_before, read_processor,
+};
 use crate::weights::Weights;
 use crate::{ModelError, Vision};
 
@@ -37,6 +39,7 @@ pub struct Settings {
 
 impl Settings {
     pub async fn read(parts: Parts<'_>, placeholder: &str) -> Result<Self, ModelError> {
+        check_order(&parts.config["embd_layer"]["image_embd_layer"])?;
         let (file, json) = read_processor(parts.checkpoint, "image_processor").await?;
         let defaults = json!({"dynamic_hd": 36, "image_mean": [0.5, 0.5, 0.5], "image_std": [0.5, 0.5, 0.5]});
         let normalization = PixelSettings::read(file, &json, &defaults)?.normalization;
