@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { assertAnswers, assertFails, assertRefused, load } from "./calls.js";
+import { assertFails, assertRefused, load } from "./calls.js";
 import { assertAgrees, GEMMA, mediaPaths, named, PHI_MULTIMODAL, repoPath, requestFor } from "./cases.js";
 import { browserTest } from "./harness.js";
 
@@ -31,8 +31,7 @@ async function hear([request, samples]) {
   return { answer, events };
 }
 
-browserTest("audio: samples give the file's answer, and channels are averaged", async (page) => {
-  await load(page, SHORT);
+async function assertSamplesAnswerAsTheFile(page) {
   const ask = async (fields, samples) => (await page.evaluate(hear, [changed(SHORT, fields), samples])).answer;
   const mono = samplesOf(SHORT);
   assertAgrees(await ask({ sample_rate: RATE }, mono), SHORT);
@@ -42,10 +41,9 @@ browserTest("audio: samples give the file's answer, and channels are averaged", 
   const tripled = mono.flatMap((sample) => [sample, sample, sample]);
   const { prompt_token_ids } = await ask({ sample_rate: 3 * RATE }, tripled);
   assert.deepEqual(prompt_token_ids, SHORT.expected.prompt_token_ids);
-});
+}
 
-browserTest("audio: each window is answered as a sound of its own", async (page) => {
-  await load(page, MEDIUM);
+async function assertWindowsAnswerAsSoundsOfTheirOwn(page) {
   const samples = samplesOf(MEDIUM);
   const request = (options) => changed(MEDIUM, { sample_rate: RATE }, { max_new_tokens: 4, ...options });
   const { answer, events } = await page.evaluate(hear, [request({ audio_window: 1.5 }), samples]);
@@ -62,10 +60,9 @@ browserTest("audio: each window is answered as a sound of its own", async (page)
       assert.deepEqual(answer.windows[index][field], alone.answer[field], `${field} of window ${index}`);
     }
   }
-});
+}
 
-browserTest("error: bad sounds, after which the model still answers", async (page) => {
-  await load(page, SHORT);
+async function assertBadSoundsAreRefused(page) {
   await assertRefused(page, "invalid_audio", requestFor(SHORT), ["examples/cat.png"]);
   await assertRefused(page, "invalid_request", changed(SHORT, { sample_rate: RATE }), mediaPaths(SHORT));
   const refused = [
@@ -80,7 +77,13 @@ browserTest("error: bad sounds, after which the model still answers", async (pag
   const silence = ([request, count]) => client.generate(request, [new Float32Array(count)]);
   const minute = [changed(SHORT, { sample_rate: RATE }), 60 * RATE];
   assert.match(await assertFails(page, "audio_too_long", silence, minute), /audio.window/);
-  await assertAnswers(page, SHORT);
+}
+
+browserTest("audio: bad sounds are refused, and then samples and windows are answered", async (page) => {
+  await load(page, SHORT);
+  await assertBadSoundsAreRefused(page);
+  await assertSamplesAnswerAsTheFile(page);
+  await assertWindowsAnswerAsSoundsOfTheirOwn(page);
 });
 
 browserTest("error: a sound for a model that only sees", async (page) => {

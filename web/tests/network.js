@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { assertAnswers, assertEachAnswers, assertRefused, load } from "./calls.js";
 import { GEMMA, mediaPaths, modelUrl, named, PHI_MULTIMODAL, requestFor } from "./cases.js";
-import { browserTest, SITE, startClient } from "./harness.js";
+import { browserTest, FULL, SITE, startClient } from "./harness.js";
 
 /** Lists the requests of the tab and of its worker from now on. */
 function recordRequests(page) {
@@ -23,7 +23,7 @@ const SILENT = [
   [PHI_MULTIMODAL, ["phi4-multimodal-text", "phi4-multimodal-short-audio", "phi4-multimodal-portrait"]],
 ];
 
-for (const [all, names] of SILENT) {
+for (const [all, names] of FULL ? SILENT : SILENT.slice(0, 1)) {
   const cases = names.map((name) => named(all, name));
   browserTest(`network: ${cases[0].model.split("/").at(-1)} makes no request once it is loaded`, async (page, t) => {
     const requests = recordRequests(page);
