@@ -9,8 +9,6 @@ use crate::Device;
 use crate::kernel::{F4, MASKED, group_of, load4, max4, store4, sum4};
 
 const GROUP: usize = 16;
-/// The kernel is unrolled over a head, and a wider one takes a software driver too long to compile.
-pub(super) const WIDEST: usize = 128;
 
 pub(super) fn launch(device: &Device, work: Attention) {
     let Attention { buffers: [queries, source, table, out], layout, bias, adjustment, width } = work;

@@ -171,8 +171,8 @@ pub fn biased_attention(
         width: heads.width,
     };
     match device.class() {
-        KernelClass::Software if heads.width <= direct::WIDEST => direct::launch(device, work),
-        _ => tiled::launch(device, work),
+        KernelClass::Hardware => tiled::launch(device, work),
+        KernelClass::Software => direct::launch(device, work),
     }
     out
 }

@@ -42,6 +42,7 @@ pub struct Projection {
 
 /// What is added to each patch for its place.
 #[derive(Module, Debug)]
+#[allow(clippy::large_enum_variant, reason = "a tower has one")]
 pub enum Positions {
     /// For a tile of fixed size, a row for each patch in row-major order.
     Patches(Tensor<2>),
