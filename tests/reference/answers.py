@@ -7,7 +7,13 @@ from typing import Any
 
 import torch
 from PIL import Image
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText, AutoProcessor
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoModelForSeq2SeqLM,
+    AutoProcessor,
+)
 
 from cases import Case
 from files import ROOT, Json
@@ -27,7 +33,9 @@ class UnfitAnswerError(Exception):
 
 
 def model_class(config: Any) -> Any:
-    return AutoModelForImageTextToText if hasattr(config, "vision_config") else AutoModelForCausalLM
+    if hasattr(config, "vision_config"):
+        return AutoModelForImageTextToText
+    return AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
 
 
 def best_of_each_step(logprobs: torch.Tensor) -> list[list[tuple[int, float]]]:
@@ -42,10 +50,12 @@ class Reference:
     """A loaded checkpoint, named by a folder under the repository's root or by a hub id."""
 
     def __init__(self, name: str) -> None:
+        self.name = name
         self.is_random = (ROOT / name).is_dir()
         source = ROOT / name if self.is_random else name
         self.model = self.load(source)
-        self.switches_rope = self.model.config.get_text_config().rope_parameters.get("rope_type") == "longrope"
+        rope = getattr(self.model.config.get_text_config(), "rope_parameters", {})
+        self.switches_rope = rope.get("rope_type") == "longrope"
         # For a text model this is the tokenizer itself.
         self.processor: Any = AutoProcessor.from_pretrained(source)  # type: ignore[no-untyped-call, unused-ignore]
         self.tokenizer = getattr(self.processor, "tokenizer", self.processor)
@@ -94,7 +104,7 @@ class Reference:
         expected = {
             "prompt_token_ids": prompt_ids,
             "token_ids": token_ids,
-            "text": self.tokenizer.decode(token_ids, skip_special_tokens=True),
+            "text": self.decode(token_ids),
             "finish_reason": "stop" if stopped else "length",
             "top": best_of_each_step(logprobs),
         }
@@ -133,6 +143,13 @@ class Reference:
         prompt = self.model(**inputs, use_cache=True, logits_to_keep=1)
         answer = self.model(input_ids=torch.tensor([token_ids]), cache=prompt.cache)
         return torch.cat([prompt.logits[0], answer.logits[0, :-1]]).log_softmax(-1)
+
+    def decode(self, token_ids: list[int]) -> str:
+        return str(self.tokenizer.decode(token_ids, skip_special_tokens=True))
+
+    def parse(self, messages: list[Json], token_ids: list[int]) -> Json | None:
+        """The answer as data, where the family has such a thing."""
+        return None
 
     def render(self, messages: list[Json]) -> str:
         if self.processor is self.tokenizer:

@@ -24,7 +24,7 @@ def rivals(control: Control) -> Iterator[tuple[str, Json]]:
 
 def describe(search: Search, found: Found) -> Json:
     chosen = search.logprobs(found)[range(len(found.token_ids)), found.token_ids]
-    return vars(found) | {"logprobs": [round(logprob, 5) for logprob in chosen.tolist()]}
+    return found.as_json() | {"logprobs": [round(logprob, 5) for logprob in chosen.tolist()]}
 
 
 def record(reference: Reference, control: Control, prompt: str) -> Json:

@@ -14,7 +14,7 @@ import family_cases
 import mistral_checkpoints
 import phi_checkpoints
 import qwen_checkpoints
-from answers import MAX_PROMPTS, UnfitAnswerError
+from answers import MAX_PROMPTS, Reference, UnfitAnswerError
 from cases import COLOURS, HALVES, PORTRAIT
 from control_cases import length
 from family_cases import Cases
@@ -92,7 +92,7 @@ def tower(reference: FamilyReference, part: Json | None = None) -> Json:
     return tower_case(reference.name, part["path"], given["inputs_embeds"][is_medium], part["type"])
 
 
-def resaved(reference: FamilyReference) -> Json:
+def resaved(reference: Reference) -> Json:
     """The model's and the processor's settings as `save_pretrained` writes them."""
     with tempfile.TemporaryDirectory() as folder:
         AutoConfig.from_pretrained(ROOT / reference.name).save_pretrained(folder)

@@ -3,9 +3,9 @@
 import mistral_checkpoints
 import phi_checkpoints
 import qwen_checkpoints
+from answers import Reference
 from cases import BRIEF, CAT, DIGITS, HALVES, NOISE_PICTURE, NON_ASCII, PORTRAIT, SLIVER
 from control_cases import Control, has_right_and_wrong_drafts, length, reaches_the_limit, stops
-from family_references import FamilyReference
 from files import Json
 from messages import question, video, video_of
 from searches import Found
@@ -25,7 +25,7 @@ def varies(found: list[Found]) -> bool:
 class Cases:
     """The cases of one checkpoint, whose names begin with its own."""
 
-    def __init__(self, reference: FamilyReference) -> None:
+    def __init__(self, reference: Reference) -> None:
         self.reference = reference
         self.family = reference.name.rpartition("/tiny-")[2]
         self.controls: list[Control] = []

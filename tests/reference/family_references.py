@@ -30,7 +30,6 @@ class FamilyReference(Reference):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self.name = name
         backend = self.tokenizer.backend_tokenizer
         own = [] if backend.normalizer is None else [backend.normalizer]
         backend.normalizer = normalizers.Sequence([normalizers.Replace(GUARD, ""), *own])

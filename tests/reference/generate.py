@@ -14,12 +14,14 @@ from pathlib import Path
 import torch
 import transformers
 
+import bart_answers
 import cases
 import checkpoints
 import control_cases
 import controls
 import conversations
 import families
+import florence_answers
 import gemma_answers
 import mel
 import operations
@@ -100,12 +102,15 @@ def main() -> None:
     families.write_all()
     gemma_answers.write_all()
     phi_multimodal.write_all()
+    bart_answers.write_tiny()
+    florence_answers.write_all()
     tokenizer_classes.write_all()
     if arguments.published:
         published_templates.write_all(arguments.published)
     if not arguments.skip_real:
         write_real()
         controls.write("controls-real.json", control_cases.REAL)
+        bart_answers.write_real()
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from files import Json
 from penalties import openai_penalties
 
 IMAGE_OPTIONS = {"max_image_tokens", "max_soft_tokens", "image_splitting", "min_pixels", "max_pixels"}
-PROMPT_OPTIONS = IMAGE_OPTIONS | {"fps", "num_frames", "enable_thinking"}
+PROMPT_OPTIONS = IMAGE_OPTIONS | {"fps", "num_frames", "enable_thinking", "region"}
 # The answer with these must be the answer without them.
 LOOKUP_OPTIONS = {"prompt_lookup_num_tokens", "max_matching_ngram_size"}
 TRANSLATED = {"stop_words", "drop_stop_word", "bad_words", "choices"}
@@ -28,6 +28,10 @@ class Found:
     token_ids: list[int]
     text: str
     finish_reason: str
+    parsed: Json | None = None
+
+    def as_json(self) -> Json:
+        return {key: value for key, value in vars(self).items() if value is not None}
 
 
 class Search:
@@ -38,10 +42,15 @@ class Search:
         self.reference, self.messages = reference, messages
         self.inputs = reference.prepare(messages, options)
         self.prompt_ids: list[int] = self.inputs["input_ids"][0].tolist()
-        eos = options.get("eos_token_id", self.model.generation_config.eos_token_id)
+        # How many tokens the decoder has before the answer.
+        self.start: int = self.inputs.get("decoder_input_ids", self.inputs["input_ids"]).shape[1]
+        eos = self.setting("eos_token_id")
         self.eos_ids: list[int] = eos if isinstance(eos, list) else [eos]
-        self.limit = options.get("max_new_tokens") or options["max_length"] - len(self.prompt_ids)
+        self.limit = options.get("max_new_tokens") or self.setting("max_length") - self.start
         self.found, self.scores = self.run()
+
+    def setting(self, name: str) -> Any:
+        return self.options.get(name, getattr(self.model.generation_config, name))
 
     def settings(self) -> Json:
         """The options as keywords of `generate`."""
@@ -54,12 +63,12 @@ class Search:
             banned = self.tokenizer(spellings, add_special_tokens=False).input_ids
             settings["bad_words_ids"] = settings.get("bad_words_ids", []) + banned
         if choices := self.options.get("choices"):
-            allowed = allow_only(choices, self.tokenizer, self.eos_ids, len(self.prompt_ids))
+            allowed = allow_only(choices, self.tokenizer, self.eos_ids, self.start)
             settings["prefix_allowed_tokens_fn"] = allowed
         return settings
 
     def run(self, **changes: object) -> tuple[list[Found], list[float]]:
-        with openai_penalties(self.model, self.settings() | changes, len(self.prompt_ids)) as settings:
+        with openai_penalties(self.model, self.settings() | changes, self.start) as settings:
             output = self.model.generate(
                 **self.inputs,
                 **settings,
@@ -67,7 +76,7 @@ class Search:
                 output_scores=True,
                 return_dict_in_generate=True,
             )
-        rows = output.sequences[:, len(self.prompt_ids) :].tolist()
+        rows = output.sequences[:, self.start :].tolist()
         if "beam_indices" not in output:
             return [self.read(rows[0])], []
         lengths = (output.beam_indices >= 0).sum(dim=1).tolist()
@@ -76,13 +85,14 @@ class Search:
 
     def read(self, token_ids: list[int]) -> Found:
         has_eos = token_ids[-1] in self.eos_ids
-        text = self.tokenizer.decode(token_ids[:-1] if has_eos else token_ids, skip_special_tokens=True)
+        text = self.reference.decode(token_ids[:-1] if has_eos else token_ids)
         if words := [word for word in self.options.get("stop_words", []) if word in text]:
             word = min(words, key=lambda word: text.index(word) + len(word))
             kept = "" if self.options.get("drop_stop_word") else word
             return Found(token_ids, text[: text.index(word)] + kept, "stop")
-        forced = "forced_eos_token_id" in self.options and len(token_ids) == self.limit
-        return Found(token_ids, text, "stop" if has_eos and not forced else "length")
+        forced = self.setting("forced_eos_token_id") is not None and len(token_ids) == self.limit
+        ending = "stop" if has_eos and not forced else "length"
+        return Found(token_ids, text, ending, self.reference.parse(self.messages, token_ids))
 
     def check_fair(self) -> None:
         """Refuse an answer that hangs on a near-tie, or that returns a beam for want of a better one."""
@@ -108,4 +118,4 @@ class Search:
     def expected(self, top_steps: int | None = None) -> Json:
         """The best sequence as the fixtures hold it, with the best candidates of its first steps or of all."""
         top = best_of_each_step(self.logprobs(self.found[0])[:top_steps])
-        return {"prompt_token_ids": self.prompt_ids, **vars(self.found[0]), "top": top}
+        return {"prompt_token_ids": self.prompt_ids, **self.found[0].as_json(), "top": top}

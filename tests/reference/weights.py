@@ -35,7 +35,7 @@ def random_tensors(folder: Path, seed: Seed, dtype: torch.dtype) -> Tensors:
 
 
 def scaled(name: str, noise: torch.Tensor) -> torch.Tensor:
-    module, kind = name.split(".")[-2:]
+    module, kind = f".{name}".split(".")[-2:]
     if kind == "bias":
         return 0.2 * noise
     if "norm" in module or module.startswith("ln_"):
