@@ -74,6 +74,22 @@ pub enum MediaError {
         length: usize,
     },
 
+    /// A file name's extension stands for no format that can be written.
+    #[error("cannot write an image with the extension {extension:?}; use .png, .jpg, .webp, .gif, .bmp or .tiff")]
+    UnknownExtension {
+        /// The given extension.
+        extension: String,
+    },
+
+    /// The format cannot hold the picture.
+    #[error("cannot write the image as {format} ({cause}); write it as PNG or TIFF, or scale it down")]
+    Unwritable {
+        /// The format's usual name.
+        format: &'static str,
+        /// What stands in the way.
+        cause: String,
+    },
+
     /// A video was made of no frames.
     #[error("the video has no frames; give at least one")]
     NoFrames,

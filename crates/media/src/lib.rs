@@ -16,6 +16,7 @@
 mod audio;
 mod bicubic;
 mod decode;
+mod encode;
 mod error;
 #[cfg(not(target_family = "wasm"))]
 mod ffmpeg;

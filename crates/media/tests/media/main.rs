@@ -2,6 +2,7 @@
 
 mod audio;
 mod decode;
+mod encode;
 mod folder;
 mod layout;
 mod resize;
