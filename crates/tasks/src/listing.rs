@@ -28,7 +28,7 @@ impl fmt::Display for Parsed {
 }
 
 fn lines<Place>(findings: &[Labelled<Place>], write: impl Fn(&Place) -> String) -> Vec<String> {
-    let line = |finding: &Labelled<Place>| match one_line(&finding.label) {
+    let line = |finding: &Labelled<Place>| match one_line(&without_tokens(&finding.label)) {
         label if label.is_empty() => write(&finding.place),
         label => format!("{label}: {}", write(&finding.place)),
     };

@@ -22,8 +22,8 @@ const RIM_OPACITY: f32 = 0.45;
 /// A copy of a picture with the marks drawn on it.
 ///
 /// Marks of one label share a colour, and each unlabelled one has its own. Lines and text grow with the picture. A
-/// label that is too long is shortened, and a picture too small for legible text gets none. The font has Latin, Greek
-/// and Cyrillic letters. A shape is pressed into the picture; one wholly outside it or not finite is left out.
+/// label that is too long is shortened, and one that finds no room is left out. The font has Latin, Greek and Cyrillic
+/// letters. A shape is pressed into the picture; one wholly outside it or not finite is left out.
 #[must_use]
 pub fn annotate(image: &Image, marks: &[Mark]) -> Image {
     draw(image, marks).unwrap_or_else(|| image.clone())
@@ -33,7 +33,7 @@ pub fn annotate(image: &Image, marks: &[Mark]) -> Image {
 fn draw(image: &Image, marks: &[Mark]) -> Option<Image> {
     let size = [image.width() as f32, image.height() as f32];
     let extent = (size[0] * size[1]).sqrt();
-    let line = (extent / 260.0).min(size[0].min(size[1]) / 16.0).round().max(1.0);
+    let line = (extent / 280.0).min(size[0].min(size[1]) / 16.0).ceil();
     let text = (extent / 36.0).max(SMALLEST_TEXT);
 
     let figures = marks.iter().zip(colours::of_marks(marks));
@@ -57,7 +57,7 @@ fn draw(image: &Image, marks: &[Mark]) -> Option<Image> {
         // A small thing, such as a line of print, gets small letters.
         let height = (figure.bounds.height() * 0.8).clamp((text * 0.55).max(SMALLEST_TEXT), text);
         let Some(label) = Label::new(figure.label, height, size) else { continue };
-        let area = placement::choose(label.size, figure, &figures, &taken, size);
+        let Some(area) = placement::choose(label.size, figure, &figures, &taken, size) else { continue };
         label.draw(&mut canvas, area, figure.colour);
         taken.push(area);
     }

@@ -2,6 +2,12 @@
 
 use super::figure::Figure;
 
+/// The share of a picture that labels may cover.
+const MOST_COVER: f32 = 0.4;
+
+/// The share of other labels that one may hide, which is about their margin.
+const MOST_OVERLAP: f32 = 0.15;
+
 /// An upright rectangle.
 #[derive(Clone, Copy)]
 pub(super) struct Area {
@@ -38,17 +44,27 @@ impl Area {
 }
 
 /// The place in the picture, by `figure`, that hides least of the labels in `taken` and then of small figures.
-pub(super) fn choose(label: [f32; 2], figure: &Figure, figures: &[Figure], taken: &[Area], size: [f32; 2]) -> Area {
+/// Gives none if the label would make others unreadable, or leave too little of the picture.
+pub(super) fn choose(
+    label: [f32; 2],
+    figure: &Figure,
+    figures: &[Figure],
+    taken: &[Area],
+    size: [f32; 2],
+) -> Option<Area> {
     let [width, height] = label;
-    let mut best = (f32::INFINITY, figure.bounds);
+    if taken.iter().map(|area| area.area()).sum::<f32>() + width * height > MOST_COVER * size[0] * size[1] {
+        return None;
+    }
+    let mut best = (f32::INFINITY, None);
     for (rank, [x, y]) in corners(label, figure).into_iter().enumerate() {
         let (left, top) = (x.min(size[0] - width).max(0.0).round(), y.min(size[1] - height).max(0.0).round());
         let area = Area { left, top, right: left + width, bottom: top + height };
         let on_labels: f32 = taken.iter().map(|&other| area.overlap(other) / area.area().min(other.area())).sum();
         let on_figures: f32 = figures.iter().map(|other| area.overlap(other.bounds) / other.bounds.area()).sum();
         let cost = on_labels * 200.0 + on_figures * 2.0 + rank as f32 * 0.08;
-        if cost < best.0 {
-            best = (cost, area);
+        if on_labels <= MOST_OVERLAP && cost < best.0 {
+            best = (cost, Some(area));
         }
     }
     best.1
