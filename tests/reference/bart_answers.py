@@ -1,11 +1,16 @@
 """Write the tiny BART checkpoint, and what transformers makes of it and of facebook/bart-large-cnn."""
 
 import shutil
+import tempfile
 import time
+from pathlib import Path
+
+from safetensors.torch import load_file
 
 import bart_checkpoints
 import controls
 import families
+import weights
 from bart_checkpoints import BOS, EOS, POSITIONS
 from control_cases import (
     Control,
@@ -17,7 +22,7 @@ from control_cases import (
 )
 from encoder_decoders import Bart
 from family_cases import AWKWARD, Cases
-from files import ANSWERS, MODELS, Json, relative, write_lines
+from files import ANSWERS, MODELS, Json, read_json, relative, write_json, write_lines
 from messages import question
 from searches import Search
 
@@ -40,13 +45,12 @@ GREEDY: Json = {"num_beams": 1}
 def add_defaults(cases: Cases) -> None:
     """Each setting that the checkpoint brings must matter to one of these."""
 
-    def add(name: str, unlike: list[Json], shows: object) -> None:
-        fields: Json = {"shows": shows}
-        cases.controls.append(Control(f"bart-{name}", cases.reference.name, {}, {}, unlike, **fields))
+    def add(name: str, unlike: list[Json]) -> None:
+        cases.controls.append(Control(f"bart-{name}", cases.reference.name, {}, {}, unlike, stops))
 
-    add("defaults", [{"num_beams": 3}, {"no_repeat_ngram_size": 0}, {"forced_bos_token_id": None}], stops)
-    add("default-length-penalty", [{"length_penalty": 1.0}], stops)
-    add("default-early-stopping", [{"early_stopping": False}], stops)
+    add("defaults", [{"num_beams": 3}, {"no_repeat_ngram_size": 0}, {"forced_bos_token_id": None}])
+    add("default-length-penalty", [{"length_penalty": 1.0}])
+    add("default-early-stopping", [{"early_stopping": False}])
     shortest = [{"min_length": 10}, {"min_length": 12}]
     eager = {"sequence_bias": [[[EOS], 9.0]]}
     cases.add("default-min-length", given=GREEDY | eager, unlike=shortest, shows=stops)
@@ -75,6 +79,18 @@ def add_cases(cases: Cases) -> None:
     cases.add("long-beams", given=length(140, min_new_tokens=140, num_beams=2))
 
 
+def answer_scaled(folder: Path) -> Json:
+    """The same weights without the logit bias, which bart-large-cnn lacks too, and with other settings."""
+    with tempfile.TemporaryDirectory() as copy:
+        shutil.copytree(folder, copy, dirs_exist_ok=True)
+        changes = {"scale_embedding": True, "activation_function": "gelu_new"}
+        write_json(Path(copy, "config.json"), read_json(folder / "config.json") | changes)
+        tensors = load_file(folder / "model.safetensors")
+        del tensors["final_logits_bias"]
+        weights.save(Path(copy), tensors)
+        return controls.record_or_rephrase(Bart(copy), Control("bart-scaled", relative(folder), {}, length(10)))
+
+
 def write_tiny() -> None:
     folder = MODELS / "tiny-bart"
     shutil.rmtree(folder, ignore_errors=True)
@@ -83,6 +99,7 @@ def write_tiny() -> None:
     cases = Cases(Bart(relative(folder)))
     add_cases(cases)
     write_lines(ANSWERS / "bart.json", [controls.record_or_rephrase(cases.reference, each) for each in cases.controls])
+    write_lines(ANSWERS / "bart-scaled.json", [answer_scaled(folder)])
 
 
 def write_real() -> None:

@@ -30,7 +30,7 @@ SETTINGS: Json = {
     "normalize_before": False,
     "scale_embedding": False,
 }
-# Each sum of a post-norm stack halves what came before it. These keep the token and its position in the answer.
+# Each sum of a post-norm stack dilutes what came before it. These keep the token and its position in the answer.
 GAINS = {"embed_positions.weight": 2.5, "out_proj.weight": 0.8, "fc2.weight": 0.8, "bias": 0.4}
 
 
@@ -66,7 +66,7 @@ def logit_bias(size: int, seed: Seed) -> torch.Tensor:
 
 
 def tiny_bart(folder: Path, seed: Seed) -> None:
-    """There is no tokenizer_config.json, and the embedding has no row for `<mask>`."""
+    """As on the hub, there is no tokenizer_config.json and no row for `<mask>`. The logit bias is extra."""
     tokenizer = roberta_style()
     save_tokenizer(folder, tokenizer)
     size = tokenizer.get_vocab_size() - 1

@@ -136,7 +136,7 @@ def write_all() -> None:
     write_lines(ANSWERS / "florence2-towers.json", map(tower, references, (PORTRAIT, CAT)))
     write_lines(ANSWERS / "florence2-resaved.json", [families.resaved(references[0])])
 
-    answers = []
+    answers: list[Json] = []
     for reference, add_cases in zip(references, (community, either_layout), strict=True):
         cases = TaskCases(reference)
         add_cases(cases)

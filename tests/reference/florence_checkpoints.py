@@ -112,7 +112,7 @@ def tiny_florence2(folder: Path, seed: Seed) -> None:
     tokenizer = bart_checkpoints.roberta_style()
     write_tokenizer(folder, tokenizer)
     image = tokenizer.token_to_id("<image>")
-    text = TEXT | DEFAULTS | {"model_type": "bart", "vocab_size": image + 6}
+    text: Json = TEXT | DEFAULTS | {"model_type": "bart", "vocab_size": image + 6}
     del text["forced_eos_token_id"]
     vision = VISION | {
         "model_type": "florence_vision",

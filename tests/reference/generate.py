@@ -22,6 +22,7 @@ import controls
 import conversations
 import families
 import florence_answers
+import florence_tasks
 import gemma_answers
 import mel
 import operations
@@ -104,6 +105,7 @@ def main() -> None:
     phi_multimodal.write_all()
     bart_answers.write_tiny()
     florence_answers.write_all()
+    florence_tasks.write_all()
     tokenizer_classes.write_all()
     if arguments.published:
         published_templates.write_all(arguments.published)

@@ -43,7 +43,7 @@ class Search:
         self.inputs = reference.prepare(messages, options)
         self.prompt_ids: list[int] = self.inputs["input_ids"][0].tolist()
         # How many tokens the decoder has before the answer.
-        self.start: int = self.inputs.get("decoder_input_ids", self.inputs["input_ids"]).shape[1]
+        self.start = len(self.inputs.get("decoder_input_ids", [self.prompt_ids])[0])
         eos = self.setting("eos_token_id")
         self.eos_ids: list[int] = eos if isinstance(eos, list) else [eos]
         self.limit = options.get("max_new_tokens") or self.setting("max_length") - self.start
