@@ -1,13 +1,15 @@
-//! Convolution over a grid with the channels last: for the front of an audio tower, its depthwise layers, and pooling.
+//! Convolution over a grid with the channels last: for the front of an audio tower, depthwise layers, and pooling.
 
 use burn::module::Module;
 use burn::tensor::Tensor;
 use burn::tensor::module::conv2d;
 use burn::tensor::ops::ConvOptions;
 use cubecl::prelude::*;
+use rayon::prelude::*;
 
 use crate::activation::activate;
-use crate::kernel::{F4, FLAT_GROUP, flat_grid, flat_index, group_of};
+use crate::cpu::{Host, vectorized};
+use crate::kernel::{F4, FLAT_GROUP, flat_grid, flat_index, group_of, vector_size};
 use crate::{Activation, Device};
 
 /// How a convolution moves along one axis.
@@ -28,6 +30,16 @@ impl Sweep {
     /// How many outputs so many inputs give. They must fill the taps once.
     pub fn outputs(self, inputs: usize) -> usize {
         (inputs + self.padding[0] + self.padding[1] - self.taps) / self.stride + 1
+    }
+
+    /// Which of so many inputs an output sees at a tap, unless it sees padding there.
+    pub fn input(self, output: usize, tap: usize, inputs: usize) -> Option<usize> {
+        (output * self.stride + tap).checked_sub(self.padding[0]).filter(|&input| input < inputs)
+    }
+
+    /// Each tap at which an output sees an input, with that input.
+    fn seen(self, output: usize, inputs: usize) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.taps).filter_map(move |tap| Some((tap, self.input(output, tap, inputs)?)))
     }
 }
 
@@ -86,15 +98,21 @@ pub fn convolve(
 ) -> Tensor<2> {
     let ([points, channels], [outputs], group_inputs) = (x.dims(), filter.bias.dims(), filter.group_inputs());
     assert!(points.is_multiple_of(columns) && channels == filter.groups * group_inputs);
+    let depthwise = channels == filter.groups && outputs == channels;
     if !device.is_gpu() {
-        return definition(x.clone(), columns, filter, activation);
+        if !depthwise {
+            return definition(x.clone(), columns, filter, activation);
+        }
+        let y = depthwise_on_cpu(device, x, columns, filter);
+        return activation.into_iter().fold(y, |y, activation| activation.definition(y));
     }
+    let size = if depthwise { vector_size(&[channels]) } else { 1 };
     let (lengths, sweeps, group_outputs) = ([points / columns, columns], filter.sweeps, outputs / filter.groups);
     let count = sweeps[0].outputs(lengths[0]) * sweeps[1].outputs(columns);
     let out = device.empty([count, outputs]);
     let (x, weight, bias) = (device.bind(x), device.bind(&filter.weight), device.bind(&filter.bias));
     let output = device.bind(&out);
-    device.launch(flat_grid(count * outputs), move |client, grid| unsafe {
+    device.launch(flat_grid(count * outputs / size), move |client, grid| unsafe {
         let [down, across] = [0, 1].map(|axis| {
             let (sweep, inputs) = (sweeps[axis], lengths[axis]);
             AxisLaunch::new(inputs, sweep.outputs(inputs), sweep.taps, sweep.stride, sweep.padding[0])
@@ -103,14 +121,15 @@ pub fn convolve(
             client,
             grid,
             group_of(FLAT_GROUP),
+            size,
             x,
             weight,
             bias,
             output,
             down,
             across,
-            channels,
-            outputs,
+            channels / size,
+            outputs / size,
             group_inputs,
             group_outputs,
             activation,
@@ -119,7 +138,35 @@ pub fn convolve(
     out
 }
 
-fn definition(x: Tensor<2>, columns: usize, filter: &Convolution, activation: Option<Activation>) -> Tensor<2> {
+fn depthwise_on_cpu(device: &Device, x: &Tensor<2>, columns: usize, filter: &Convolution) -> Tensor<2> {
+    let ([points, channels], [down, across]) = (x.dims(), filter.sweeps);
+    let (x, weight, bias) = (Host::floats(x), Host::floats(&filter.weight), Host::floats(&filter.bias));
+    let (x, weight, rows, out_columns) = (&*x, &*weight, points / columns, across.outputs(columns));
+    let count = down.outputs(rows) * out_columns;
+    let mut out = bias.repeat(count);
+    out.par_chunks_mut(channels).enumerate().for_each(|(point, sums)| {
+        vectorized(
+            #[inline(always)]
+            || {
+                for (line, row) in down.seen(point / out_columns, rows) {
+                    for (tap, column) in across.seen(point % out_columns, columns) {
+                        let inputs = &x[(row * columns + column) * channels..][..channels];
+                        let gains = &weight[(line * across.taps + tap) * channels..][..channels];
+                        sums.iter_mut().zip(inputs).zip(gains).for_each(|((sum, input), gain)| *sum += input * gain);
+                    }
+                }
+            },
+        );
+    });
+    device.floats(out, [count, channels])
+}
+
+pub(crate) fn definition(
+    x: Tensor<2>,
+    columns: usize,
+    filter: &Convolution,
+    activation: Option<Activation>,
+) -> Tensor<2> {
     let ([points, channels], [outputs], [down, across]) = (x.dims(), filter.bias.dims(), filter.sweeps);
     let planes = x.transpose().reshape([1, channels, points / columns, columns]);
     let weight = filter.weight.clone().transpose().reshape([outputs, filter.group_inputs(), down.taps, across.taps]);
@@ -129,13 +176,14 @@ fn definition(x: Tensor<2>, columns: usize, filter: &Convolution, activation: Op
     activation.into_iter().fold(y, |y, activation| activation.definition(y))
 }
 
-/// An invocation takes one output value. Neighbours take neighbouring channels, and so read neighbouring weights.
+/// An invocation takes one output value, or in a depthwise layer a vector of them. Neighbours take neighbouring channels,
+/// and so read neighbouring weights.
 #[cube(launch_unchecked)]
-fn convolution_kernel(
-    x: &[f32],
-    weight: &[f32],
-    bias: &[f32],
-    out: &mut [f32],
+fn convolution_kernel<N: Size>(
+    x: &[Vector<f32, N>],
+    weight: &[Vector<f32, N>],
+    bias: &[Vector<f32, N>],
+    out: &mut [Vector<f32, N>],
     down: &Axis,
     across: &Axis,
     channels: usize,
@@ -148,20 +196,23 @@ fn convolution_kernel(
     if index < down.outputs * across.outputs * outputs {
         let (point, channel) = (index / outputs, index % outputs);
         let mut sum = bias[channel];
-        for tap in 0..down.taps * across.taps {
-            let row = point / across.outputs * down.stride + tap / across.taps;
-            let column = point % across.outputs * across.stride + tap % across.taps;
-            let row_exists = row >= down.before && row < down.before + down.inputs;
-            if row_exists && column >= across.before && column < across.before + across.inputs {
-                let source = (row - down.before) * across.inputs + column - across.before;
-                let start = source * channels + channel / group_outputs * group_inputs;
+        let (top, left) = (point / across.outputs * down.stride, point % across.outputs * across.stride);
+        let first_input = channel / group_outputs * group_inputs;
+        for row in max(top, down.before)..min(top + down.taps, down.before + down.inputs) {
+            for column in max(left, across.before)..min(left + across.taps, across.before + across.inputs) {
+                let start = ((row - down.before) * across.inputs + column - across.before) * channels + first_input;
+                let tap = (row - top) * across.taps + column - left;
                 for input in 0..group_inputs {
                     sum += x[start + input] * weight[(input * down.taps * across.taps + tap) * outputs + channel];
                 }
             }
         }
         if comptime!(activation.is_some()) {
-            sum = activate(F4::new(sum), comptime!(activation.unwrap_or(Activation::Relu))).extract(0usize);
+            let activated = activate(F4::cast_from(sum), comptime!(activation.unwrap_or(Activation::Relu)));
+            #[unroll]
+            for i in 0..N::value() {
+                sum.insert(i, activated.extract(i));
+            }
         }
         out[index] = sum;
     }

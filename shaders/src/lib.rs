@@ -31,16 +31,19 @@ mod unpack;
 mod weight;
 
 pub use activation::Activation;
-pub use attention::{Heads, KeysAndValues, OffsetBias, attention, biased_attention, decode_attention};
+pub use attention::{
+    Heads, KeysAndValues, MAX_WINDOWS, OffsetBias, attention, biased_attention, channel_attention, cross_attention,
+    decode_attention, window_attention,
+};
 pub use block::copy_block;
 pub use cache_rows::CacheRows;
 pub use convolve::{Convolution, Sweep, convolve};
 pub use copy::copy_rows;
 pub use cursor::Cursor;
 pub use device::{Device, DeviceChoice, KernelClass, Recording};
-pub use embed::{Aliases, Lookup, embed};
+pub use embed::{Aliases, Lookup, add_positions, embed};
 pub use error::DeviceError;
-pub use gather::{gather_rows, select_rows};
+pub use gather::{gather_rows, select_padded_rows, select_rows};
 pub use limit::{Limit, clamp};
 pub use linear::{Fused, Operand, linear};
 pub use norm::{Norm, NormSteps, normalize, normalize_with};

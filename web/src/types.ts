@@ -1,5 +1,9 @@
 /** The data that the wasm module takes and gives. Field names are those of `ocellus run --json`. */
 
+import type { Box, Parsed, Task } from "./tasks.js";
+
+export type * from "./tasks.js";
+
 export interface LoadOptions {
   /** Which tile sizes to use. By default the adapter's kind decides. */
   kernels?: "hardware" | "software";
@@ -62,6 +66,7 @@ export interface GenerateOptions {
   suppress_tokens?: number[];
   begin_suppress_tokens?: number[];
   sequence_bias?: [ids: number[], bias: number][];
+  decoder_start_token_id?: number;
   forced_bos_token_id?: number;
   forced_eos_token_id?: number | number[];
   num_beams?: number;
@@ -82,6 +87,8 @@ export interface GenerateOptions {
   image_splitting?: boolean;
   min_pixels?: number;
   max_pixels?: number;
+  /** For Florence-2's region tasks, in pixels of the upright image. */
+  region?: Box;
   fps?: number;
   num_frames?: number;
   /** In seconds. */
@@ -103,6 +110,8 @@ export type GenerateEvent =
   | { type: "heartbeat" }
   /** With `audio_window`, the text that follows is about these seconds of the recording. */
   | { type: "window"; start: number; end: number }
+  /** The text that follows answers this task of Florence-2, and the answer will have it `parsed`. */
+  | { type: "task"; task: Task }
   | { type: "note"; text: string }
   | { type: "text"; text: string };
 
@@ -117,6 +126,8 @@ export interface Sequence {
   text: string;
   finish_reason: "stop" | "length" | "time" | "cancelled";
   token_ids: number[];
+  /** The answer to a task of Florence-2 as data. */
+  parsed?: Parsed;
   logprobs?: (TokenLogprob & { top: TokenLogprob[] })[];
 }
 

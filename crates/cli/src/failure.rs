@@ -49,6 +49,8 @@ impl From<Error> for Failure {
             (Error::Model(ModelError::MediaTooLong { .. } | ModelError::AudioTooLong { .. }), _) => {
                 Self::Other(with_flags(&error.to_string()))
             }
+            (Error::Task(cause), _) if cause.is_about_region() => Self::Usage(format!("--region: {cause}")),
+            (Error::Task(cause), _) => Self::Usage(cause.to_string()),
             (Error::InputNotLoaded(_), _) => Self::Usage(error.to_string().replace("its inputs", "--inputs")),
             _ if error.code() == "invalid_option" => Self::Usage(with_flags(&error.to_string())),
             _ => Self::Other(error.to_string()),

@@ -47,8 +47,12 @@ impl ConfigFile {
         Ok(Self { config, folder: folder.into() })
     }
 
+    pub fn image_paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.config.images.iter().map(|path| self.locate(path))
+    }
+
     pub fn images(&self) -> Result<Vec<Image>, Failure> {
-        self.config.images.iter().map(|path| read_image("config's image", &self.locate(path))).collect()
+        self.image_paths().map(|path| read_image("config's image", &path)).collect()
     }
 
     /// The folder or hub id that it names, if any.

@@ -1,5 +1,6 @@
 //! The `ocellus` command.
 
+mod annotation;
 mod bench;
 mod failure;
 mod files;

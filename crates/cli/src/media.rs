@@ -16,6 +16,10 @@ const AUDIO: &str = "audio";
 pub struct MediaArguments(Vec<(&'static str, PathBuf)>);
 
 impl MediaArguments {
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.0.iter().map(|(_, path)| path.clone())
+    }
+
     pub fn read(&self) -> Result<Vec<Part>, Failure> {
         let read = |(flag, path): &(&str, PathBuf)| match *flag {
             IMAGE => files::read_image(IMAGE, path).map(Part::Image),

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use ocellus::{Message, Part, Request};
 
+use crate::annotation::Annotation;
 use crate::failure::Failure;
 use crate::files::ConfigFile;
 use crate::media::MediaArguments;
@@ -28,6 +29,9 @@ pub struct Arguments {
     /// the checkpoint's
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Write the image with the answer's boxes and masks drawn on it, for Florence-2 and Qwen2-VL
+    #[arg(long, value_name = "FILE")]
+    annotate: Option<PathBuf>,
     /// Print one JSON object with the answer, its tokens and timings
     #[arg(long)]
     json: bool,
@@ -49,14 +53,18 @@ pub async fn run(mut arguments: Arguments) -> Result<(), Failure> {
         arguments.model.fall_back_to(|| file.model())?;
     }
     let streams = file.as_ref().and_then(|file| file.config.stream).unwrap_or(std::io::stdout().is_terminal());
+    let inputs: Vec<PathBuf> = arguments.media.paths().chain(file.iter().flat_map(ConfigFile::image_paths)).collect();
     let request = request(&arguments, file)?;
+    let annotation = arguments.annotate.as_deref().zip(request.messages.last());
+    let annotation = annotation.map(|(path, turn)| Annotation::plan(path, turn, &inputs)).transpose()?;
     let output = match arguments {
         Arguments { json: true, .. } => Output::Json,
         Arguments { no_stream: false, stream, .. } if stream || streams => Output::Stream,
         _ => Output::Whole,
     };
     let model = arguments.model.load().await?;
-    show::follow(model.generate(request), output, || arguments.model.announce(&model)).await
+    annotation.iter().try_for_each(|annotation| annotation.check(&model))?;
+    show::follow(model.generate(request), output, annotation, || arguments.model.announce(&model)).await
 }
 
 /// Built before the model loads, so that a bad file or value is refused at once.

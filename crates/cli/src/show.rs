@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ocellus::{Answer, Event, FinishReason, Generation, TokenLogprob, Window};
+use ocellus::{Answer, Event, FinishReason, Generation, Parsed, TokenLogprob, Window};
 use signal_hook::consts::SIGINT;
 use signal_hook::flag;
 
+use crate::annotation::Annotation;
 use crate::failure::Failure;
 use crate::progress::Progress;
 use crate::terminal;
@@ -21,9 +22,15 @@ pub enum Output {
 }
 
 /// `started` is called once the request is accepted.
-pub async fn follow(mut generation: Generation, mut output: Output, started: impl FnOnce()) -> Result<(), Failure> {
+pub async fn follow(
+    mut generation: Generation,
+    mut output: Output,
+    annotation: Option<Annotation>,
+    started: impl FnOnce(),
+) -> Result<(), Failure> {
     let (progress, mut started, mut printing) = (Progress::default(), Some(started), false);
-    let interrupted = watch_for_interrupts();
+    // Notes wait for the end of a line of the answer.
+    let (interrupted, mut notes) = (watch_for_interrupts(), Vec::new());
     while let Some(event) = generation.next_event().await? {
         if interrupted.load(Ordering::Relaxed) {
             generation.cancel();
@@ -35,10 +42,17 @@ pub async fn follow(mut generation: Generation, mut output: Output, started: imp
             // A bar would overwrite the line that the text is on.
             Event::Progress { .. } if printing => {}
             Event::Progress { stage, done, total } => progress.working(stage, done, total),
-            Event::Note(note) => terminal::note(&format!("note: {note}")),
+            Event::Note(note) if printing => notes.push(format!("note: {note}")),
+            Event::Note(note) => {
+                progress.clear();
+                terminal::note(&format!("note: {note}"));
+            }
+            // Raw locations mean little to a person, who gets the list instead.
+            Event::Task(task) if output == Output::Stream && !task.gives_text() => output = Output::Whole,
             // An hour's recording should not be heard to its end before anything is printed.
             Event::Window { start, end } if output != Output::Json => {
                 progress.clear();
+                notes.drain(..).for_each(|note| terminal::note(&note));
                 (output, printing) = (Output::Stream, true);
                 terminal::print(&format!("[{} --> {}] ", clock(start), clock(end)))?;
             }
@@ -49,7 +63,10 @@ pub async fn follow(mut generation: Generation, mut output: Output, started: imp
             }
             Event::Done(answer) => {
                 progress.clear();
-                conclude(&answer, output)?;
+                let shown = conclude(&answer, output);
+                notes.drain(..).for_each(|note| terminal::note(&note));
+                annotation.iter().try_for_each(|annotation| annotation.write(&answer))?;
+                shown?;
             }
             _ => {}
         }
@@ -69,7 +86,7 @@ fn watch_for_interrupts() -> Arc<AtomicBool> {
 fn conclude(answer: &Answer, output: Output) -> Result<(), Failure> {
     match output {
         Output::Json => return Ok(terminal::print_json(answer)?),
-        Output::Whole => terminal::print(&format!("{}\n", answer.text))?,
+        Output::Whole => terminal::print(&format!("{}\n", readable(&answer.text, answer.parsed.as_ref())))?,
         Output::Stream => terminal::print("\n")?,
     }
     let windows = answer.windows.as_deref().unwrap_or_default();
@@ -89,10 +106,14 @@ fn conclude(answer: &Answer, output: Output) -> Result<(), Failure> {
     let reason = Some(answer.finish_reason).filter(|&reason| windows.is_empty() || reason != FinishReason::Length);
     remark(answer.logprobs.as_deref(), reason.unwrap_or(FinishReason::Stop), answer.token_ids.len());
     for other in answer.sequences.iter().flatten().skip(1) {
-        terminal::print(&format!("---\n{}\n", other.text))?;
+        terminal::print(&format!("---\n{}\n", readable(&other.text, other.parsed.as_ref())))?;
         remark(other.logprobs.as_deref(), other.finish_reason, other.token_ids.len());
     }
     Ok(())
+}
+
+fn readable(text: &str, parsed: Option<&Parsed>) -> String {
+    parsed.map_or_else(|| text.into(), Parsed::to_string)
 }
 
 fn clock(seconds: f64) -> String {

@@ -12,12 +12,13 @@ mod hearing;
 mod linear;
 mod markup;
 mod network;
+mod pieces;
 mod vision;
 mod weights;
 
 pub use decoder::{Adapter, Cache, CacheLimit, CacheShape, Decoder};
 pub use error::ModelError;
-pub use families::{Family, Parts};
+pub use families::{Boxes, Family, Parts};
 pub use hearing::{Hearing, Listening, Sound};
 pub use markup::{Content, Input, Markup};
 pub use network::{Adaptation, Encoder, Network, Tower};

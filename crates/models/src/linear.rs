@@ -87,17 +87,18 @@ impl Linear {
         Ok(Self { gated: true, ..Self::new(weight) }.biased(weights, biases))
     }
 
-    /// A layer over several patches side by side, whose stored columns go by channel and then by patch.
+    /// A layer over several patches side by side, whose stored columns go by channel and then by patch. `shape` is
+    /// the stored weight's.
     pub async fn channel_major(
         weights: &mut Weights<'_>,
         prefix: &str,
-        outputs: usize,
-        [channels, patches]: [usize; 2],
+        shape: &[usize],
+        channels: usize,
         bias: bool,
     ) -> Result<Self, ModelError> {
+        let (outputs, patches) = (shape[0], shape[1..].iter().product::<usize>() / channels);
         let stored_column = |column: usize| column % channels * patches + column / channels;
-        let weight =
-            weights.reordered(&format!("{prefix}.weight"), [outputs, channels * patches], stored_column).await?;
+        let weight = weights.reordered(&format!("{prefix}.weight"), shape, stored_column).await?;
         let bias = if bias { weights.values(&format!("{prefix}.bias"), &[outputs]).await? } else { Vec::new() };
         Ok(Self::new(weight).biased(weights, bias))
     }

@@ -1,5 +1,6 @@
 //! What a model answers. Serialised, an [`Answer`] is the object that `ocellus run --json` prints.
 
+use ocellus_tasks::{Mark, Parsed};
 use serde::Serialize;
 
 /// A finished generation.
@@ -15,11 +16,17 @@ pub struct Answer {
     pub finish_reason: FinishReason,
     /// The prompt as transformers' `input_ids`, media placeholders included. Phi-3-vision's are negative.
     pub prompt_token_ids: Vec<i64>,
-    /// The generated tokens, with the stop token if there was one.
+    /// The generated tokens, without a decoder's start token, and with the stop token if there was one.
     pub token_ids: Vec<u32>,
     /// An entry for each generated token, if asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub logprobs: Option<Vec<TokenLogprob>>,
+    /// The answer to a task of Florence-2 as data, in pixels of the upright picture.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parsed: Option<Parsed>,
+    /// The boxes and masks that Florence-2 or Qwen2-VL gave about one picture, for [`annotate`](crate::annotate).
+    #[serde(skip)]
+    pub marks: Vec<Mark>,
     /// If several were asked for, all of them, best first. The fields above repeat the best.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sequences: Option<Vec<Sequence>>,
@@ -62,6 +69,9 @@ pub struct Sequence {
     /// An entry for each token, if asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub logprobs: Option<Vec<TokenLogprob>>,
+    /// It as data, if it answers a task of Florence-2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parsed: Option<Parsed>,
     /// The sum of its log probabilities over its length to the power of the length penalty. A beam's are taken after the
     /// penalties, as in transformers, and a sample's before.
     pub score: f64,
@@ -121,7 +131,7 @@ pub struct Timings {
     pub preprocess_ms: f64,
     /// Running the vision and audio towers.
     pub encode_ms: f64,
-    /// Running the prompt, up to the first token.
+    /// Running the prompt, or the encoder, up to the first token.
     pub prefill_ms: f64,
     /// Every token after the first.
     pub decode_ms: f64,

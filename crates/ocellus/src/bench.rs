@@ -5,9 +5,8 @@ use serde::Serialize;
 use web_time::Instant;
 
 use crate::answer::milliseconds_since;
-use crate::generate::{Events, Job, ready, sample_tile};
+use crate::generate::{Events, Job, ready, sample_prompt, sample_tile};
 use crate::plan::{Layers, Limits, Plan};
-use crate::prompt::Prompt;
 use crate::{Error, Model, Options};
 
 /// What a benchmark runs.
@@ -78,11 +77,12 @@ impl Model {
 
         let token_ids =
             (0..prompt_tokens as u64).map(|index| (index * 7919 % decoder.vocabulary() as u64) as u32).collect();
-        let prompt = Prompt::of_tokens(token_ids);
+        let prompt = sample_prompt(decoder, token_ids);
+        let continued = prompt.token_ids.len();
         let (mut options, none) = (Options::default(), &Options::default());
         options.max_new_tokens = Some(new_tokens + 1);
         let plan =
-            Plan::new(Layers { request: &options, config: none, checkpoint: none }, Limits::of(model, prompt_tokens))?;
+            Plan::new(Layers { request: &options, config: none, checkpoint: none }, Limits::of(model, continued))?;
         let (mut image, mut prefill, mut decode) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..runs {
             if let Some(vision) = &model.network.vision {
@@ -107,6 +107,8 @@ impl Model {
         }
 
         let decode_tokens_per_s = new_tokens as f64 * 1000.0 / median(decode);
+        let step_bytes =
+            decoder.bytes_per_step(continued + new_tokens / 2) + decoder.source_bytes_per_step(prompt_tokens);
         Ok(Benchmark {
             model: model.name.clone(),
             device: self.device(),
@@ -117,8 +119,7 @@ impl Model {
             new_tokens,
             decode_tokens_per_s,
             row_ms: (!rows.is_empty()).then(|| median(rows)),
-            bandwidth_gb_per_s: decoder.bytes_per_step(prompt_tokens + new_tokens / 2) as f64 * decode_tokens_per_s
-                / 1e9,
+            bandwidth_gb_per_s: step_bytes as f64 * decode_tokens_per_s / 1e9,
             peak_device_bytes: model.device.peak_memory(),
         })
     }

@@ -4,6 +4,7 @@ use ocellus_checkpoint::CheckpointError;
 use ocellus_media::MediaError;
 use ocellus_models::{Input, ModelError};
 use ocellus_shaders::DeviceError;
+use ocellus_tasks::TaskError;
 
 /// A failure, whose message names the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
@@ -21,6 +22,9 @@ pub enum Error {
 
     #[error(transparent)]
     Model(ModelError),
+
+    #[error(transparent)]
+    Task(#[from] TaskError),
 
     #[error("{name} is {value}, but it must be {range}")]
     InvalidOption { name: &'static str, value: String, range: String },
@@ -63,6 +67,9 @@ pub enum Error {
     )]
     PromptTooLong { tokens: usize, context: usize },
 
+    #[error("the prompt has {tokens} tokens, and the model's context holds at most {context}; shorten it")]
+    SourceTooLong { tokens: usize, context: usize },
+
     #[error(
         "the model's chat template failed: {0}; check the order and roles of the messages, and the template itself"
     )]
@@ -88,9 +95,10 @@ impl Error {
             Self::InvalidConfig(_) => "invalid_config",
             Self::OnnxExport { .. } => "unsupported_model",
             Self::NoTokenAllowed => "no_token_allowed",
-            Self::InvalidRequest(_) => "invalid_request",
+            Self::Task(error) if error.is_about_region() => "invalid_option",
+            Self::InvalidRequest(_) | Self::Task(_) => "invalid_request",
             Self::UnsupportedInput { .. } | Self::InputNotLoaded(_) => "unsupported_input",
-            Self::PromptTooLong { .. } => "prompt_too_long",
+            Self::PromptTooLong { .. } | Self::SourceTooLong { .. } => "prompt_too_long",
             Self::Template(_) => "template",
             Self::NotANumber => "not_a_number",
         }

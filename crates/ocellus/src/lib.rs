@@ -20,6 +20,7 @@ mod bench;
 mod config;
 mod constraint;
 mod error;
+mod findings;
 mod generate;
 mod load;
 mod model;
@@ -44,6 +45,7 @@ pub use ocellus_checkpoint::{BoxFuture, CheckpointError, Source, is_hub_id, spli
 pub use ocellus_media::{Audio, Image, MediaError, Video};
 pub use ocellus_models::{Input, ModelError};
 pub use ocellus_shaders::{DeviceChoice, DeviceError, KernelClass};
+pub use ocellus_tasks::{Findings, Labelled, Mark, Parsed, Polygons, Shape, Task, TaskError, annotate};
 pub use options::{EarlyStopping, OptionField, OptionForm, Options};
 pub use request::{Message, Part, Request, Role};
 

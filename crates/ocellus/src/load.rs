@@ -15,7 +15,7 @@ use crate::answer::milliseconds_since;
 use crate::model::{Loaded, ReleaseOnDrop};
 use crate::plan::Defaults;
 use crate::text::{ChatTemplate, Tokenizer};
-use crate::{Error, Model, generate, onnx};
+use crate::{Error, Model, findings, generate, onnx};
 
 /// How far loading has come.
 #[derive(Clone, Copy, Debug)]
@@ -114,6 +114,7 @@ impl Loader {
         let tokenizer = Tokenizer::read(checkpoint, &tokenizer_config, family).await?;
         let template = ChatTemplate::read(checkpoint, &tokenizer_config).await?;
         let defaults = Defaults::read(checkpoint, &config, family, &tokenizer).await?;
+        let parse_settings = findings::read_settings(checkpoint, family).await?;
 
         let progress = |done, total| self.report(LoadProgress::Weights { done, total });
         let inputs = self.inputs.as_deref().unwrap_or(Input::ALL);
@@ -131,6 +132,8 @@ impl Loader {
             network,
             inputs: inputs.to_vec(),
             thought_end: family.thought_end.and_then(|token| tokenizer.id(token)),
+            boxes: family.boxes,
+            parse_settings,
             tokenizer,
             template,
             defaults,

@@ -2,8 +2,9 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use ocellus_models::{Input, Network};
+use ocellus_models::{Boxes, Input, Network};
 use ocellus_shaders::Device;
+use ocellus_tasks::ParseSettings;
 
 use crate::constraint::TokenTrie;
 use crate::generate::Conversation;
@@ -23,6 +24,8 @@ pub(crate) struct Loaded {
     pub inputs: Vec<Input>,
     /// The token that ends a thought, in a family that has one.
     pub thought_end: Option<u32>,
+    pub boxes: Option<Boxes>,
+    pub parse_settings: ParseSettings,
     pub tokenizer: Tokenizer,
     pub template: Option<ChatTemplate>,
     pub defaults: Defaults,
@@ -102,6 +105,11 @@ impl Model {
     /// Whether it takes a kind of input.
     pub fn takes(&self, input: Input) -> bool {
         self.0.takes(input)
+    }
+
+    /// Whether its answers can have [`marks`](crate::Answer::marks).
+    pub fn gives_marks(&self) -> bool {
+        self.0.boxes.is_some()
     }
 }
 

@@ -112,6 +112,7 @@ impl Model {
                     }
                     Event::Heartbeat => json!({"type": "heartbeat"}),
                     Event::Window { start, end } => json!({"type": "window", "start": start, "end": end}),
+                    Event::Task(task) => json!({"type": "task", "task": task.tag()}),
                     Event::Note(text) => json!({"type": "note", "text": text}),
                     Event::Text(text) => json!({"type": "text", "text": text}),
                     _ => continue,

@@ -19,15 +19,20 @@ pub(super) fn attention(
 ) -> Vec<f32> {
     let shape = [layout.heads, layout.queries, layout.keys];
     let bias = bias.map(|bias| (Host::floats(bias.table), bias.layout(shape), bias.cap));
-    let (queries, source) = (Host::floats(queries), Host::floats(source));
-    let mut out = vec![0.0; layout.queries * layout.heads * width];
-    let mut tasks = Vec::new();
-    for (block, rows) in out.chunks_mut(BLOCK * layout.heads * width).enumerate() {
-        let by_head = column_bands(rows, std::iter::repeat_n(width, layout.heads));
-        tasks.extend(by_head.into_iter().enumerate().map(|(head, outputs)| (block * BLOCK, head, outputs)));
+    let (queries, source, rows) = (Host::floats(queries), Host::floats(source), queries.dims()[0]);
+    let (mut tasks, row_width) = (Vec::new(), layout.heads * width);
+    let mut out = vec![0.0; rows * row_width];
+    for (sequence, rows) in out.chunks_mut(layout.queries * row_width).enumerate() {
+        for (block, rows) in rows.chunks_mut(BLOCK * row_width).enumerate() {
+            let by_head = column_bands(rows, std::iter::repeat_n(width, layout.heads)).into_iter().enumerate();
+            tasks.extend(by_head.map(|(head, outputs)| (sequence, block * BLOCK, head, outputs)));
+        }
     }
 
-    tasks.into_par_iter().for_each_init(<(Vec<f32>, Vec<f32>)>::default, |(scores, sums), (first, head, outputs)| {
+    tasks.into_par_iter().for_each_init(<(Vec<f32>, Vec<f32>)>::default, |(scores, sums), task| {
+        let (sequence, first, head, outputs) = task;
+        let queries = &queries[sequence * layout.queries * layout.query_stride..];
+        let source = &source[sequence * layout.keys * layout.key_stride..];
         let count = outputs.len();
         let sees = |query: usize| layout.keys.min(layout.first_sees + first + query);
         let length = sees(count - 1);

@@ -24,11 +24,12 @@ struct Tile {
     teams: usize,
 }
 
+/// Without cursors, each sequence is the `rows`' common tokens.
 pub(super) fn launch(
     device: &Device,
     queries: &Tensor<2>,
     cache: &Tensor<2>,
-    cursors: &Tensor<2, Int>,
+    cursors: Option<&Tensor<2, Int>>,
     rows: CacheRows,
     layout: Layout,
     width: usize,
@@ -40,7 +41,8 @@ pub(super) fn launch(
     let (heads, size) = (layout.queries * layout.heads, layout.vector_size(width));
 
     let partials = device.empty([heads * splits * tile.teams, (vectors + 1) * 4]);
-    let buffers = (device.bind(queries), device.bind(cache), device.bind(cursors), device.bind(&partials));
+    let (bind_cursors, fixed) = (|| device.bind_or(cursors, queries), if cursors.is_some() { 0 } else { rows.common });
+    let buffers = (device.bind(queries), device.bind(cache), bind_cursors(), device.bind(&partials));
     device.launch([splits, layout.heads, layout.queries], move |client, grid| unsafe {
         let (queries, cache, cursors, partials) = buffers;
         attend_to_split::launch_unchecked(
@@ -54,13 +56,14 @@ pub(super) fn launch(
             partials,
             layout.arg(),
             rows.arg(),
+            fixed,
             splits,
             tile,
         )
     });
 
     let out = device.empty([layout.queries, layout.heads * width]);
-    let (partials, cursors, output) = (device.bind(&partials), device.bind(cursors), device.bind(&out));
+    let (partials, cursors, output) = (device.bind(&partials), bind_cursors(), device.bind(&out));
     device.launch(flat_grid(heads * vectors), move |client, grid| unsafe {
         merge_splits::launch_unchecked(
             client,
@@ -72,11 +75,19 @@ pub(super) fn launch(
             output,
             layout.arg(),
             rows.window,
+            fixed,
             splits,
             tile,
         )
     });
     out
+}
+
+/// One word of a sequence's cursor, or `otherwise` where a `fixed` length stands in for the cursors.
+#[cube]
+fn cursor_word(cursors: &[u32], sequence: usize, #[comptime] word: usize, fixed: usize, otherwise: usize) -> usize {
+    let value = cursors[select(fixed == 0, sequence * WORDS + word, 0usize)] as usize;
+    select(fixed == 0, value, otherwise)
 }
 
 #[cube(launch_unchecked)]
@@ -87,6 +98,7 @@ fn attend_to_split<N: Size>(
     partials: &mut [F4],
     layout: &Layout,
     rows: &CacheRows,
+    fixed: usize,
     splits: usize,
     #[comptime] tile: Tile,
 ) {
@@ -104,9 +116,9 @@ fn attend_to_split<N: Size>(
     let split = CUBE_POS_X as usize;
     let head = CUBE_POS_Y as usize;
     let sequence = CUBE_POS_Z as usize;
-    let end = cursors[sequence * WORDS + INDEX] as usize + 1;
+    let end = cursor_word(cursors, sequence, INDEX, fixed, fixed - 1) + 1;
     let length = min(end, rows.window);
-    let slot = cursors[sequence * WORDS + SEQUENCE] as usize;
+    let slot = cursor_word(cursors, sequence, SEQUENCE, fixed, 0usize);
     let head_start = head / layout.heads_per_key * width;
 
     let mut sums = Array::<F4>::new(turns);
@@ -181,6 +193,7 @@ fn merge_splits<N: Size>(
     out: &mut [Vector<f32, N>],
     layout: &Layout,
     window: usize,
+    fixed: usize,
     splits: usize,
     #[comptime] tile: Tile,
 ) {
@@ -190,7 +203,7 @@ fn merge_splits<N: Size>(
     let head = flat_index() / vectors;
     let vector = flat_index() % vectors;
     if head < layout.queries * layout.heads {
-        let length = min(cursors[head / layout.heads * WORDS + INDEX] as usize + 1, window);
+        let length = min(cursor_word(cursors, head / layout.heads, INDEX, fixed, fixed - 1) + 1, window);
         let used = min(length.div_ceil(GROUP), splits);
         let mut top = MASKED.runtime();
         let mut total = 0.0f32;

@@ -11,10 +11,10 @@ use crate::kernel::{F4, MASKED, group_of, load4, max4, store4, sum4};
 const GROUP: usize = 16;
 
 pub(super) fn launch(device: &Device, work: Attention) {
-    let Attention { buffers: [queries, source, table, out], layout, bias, adjustment, width } = work;
+    let Attention { buffers: [queries, source, table, out], layout, sequences, bias, adjustment, width } = work;
     // Several queries share each load of a key, as far as their sums stay near the registers.
     let own = (128 / width).clamp(1, 2);
-    device.launch([layout.queries.div_ceil(GROUP * own), layout.heads, 1], move |client, grid| unsafe {
+    device.launch([layout.queries.div_ceil(GROUP * own), layout.heads, sequences], move |client, grid| unsafe {
         direct_attention::launch_unchecked(
             client,
             grid,
@@ -48,7 +48,8 @@ fn direct_attention<N: Size>(
 ) {
     let vectors = comptime!(width.div_ceil(4));
     let head = CUBE_POS_Y as usize;
-    let key_head = head / layout.heads_per_key * width;
+    let first_row = CUBE_POS_Z as usize * layout.queries;
+    let key_head = CUBE_POS_Z as usize * layout.keys * layout.key_stride + head / layout.heads_per_key * width;
     let first_query = (CUBE_POS_X as usize * GROUP + UNIT_POS as usize) * own;
 
     let mut scaled = Array::<F4>::new(comptime!(own * vectors));
@@ -57,7 +58,7 @@ fn direct_attention<N: Size>(
     let mut totals = Array::<f32>::new(own);
     #[unroll]
     for q in 0..own {
-        let start = min(first_query + q, layout.queries - 1) * layout.query_stride + head * width;
+        let start = (first_row + min(first_query + q, layout.queries - 1)) * layout.query_stride + head * width;
         tops[q] = MASKED;
         totals[q] = 0.0f32;
         #[unroll]
@@ -137,7 +138,7 @@ fn direct_attention<N: Size>(
     #[unroll]
     for q in 0..own {
         if first_query + q < layout.queries {
-            let start = ((first_query + q) * layout.heads + head) * width;
+            let start = ((first_row + first_query + q) * layout.heads + head) * width;
             #[unroll]
             for v in 0..vectors {
                 store4(out, start, v * 4, width, sums[q * vectors + v] / F4::new(totals[q]));

@@ -1,6 +1,7 @@
 //! Scaled dot-product attention with grouped heads of any width. No kernel holds a matrix of scores in memory.
 
 mod bias;
+pub(crate) mod channels;
 mod cpu;
 mod decode;
 mod direct;
@@ -14,6 +15,10 @@ use crate::kernel::vector_size;
 use crate::{CacheRows, Cursor, Device, KernelClass};
 pub use bias::OffsetBias;
 use bias::{Adjustment, BiasLayout};
+pub use channels::channel_attention;
+
+/// The most windows that one call of [`window_attention`] takes.
+pub const MAX_WINDOWS: usize = 65_535;
 
 /// How rows divide into heads.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -143,6 +148,8 @@ struct Attention {
     /// The queries, the keys and values, the bias and the output.
     buffers: [BufferArg; 4],
     layout: Layout,
+    /// The queries and the keys are those of so many sequences, one after another.
+    sequences: usize,
     bias: BiasLayout,
     adjustment: Adjustment,
     width: usize,
@@ -156,16 +163,35 @@ pub fn biased_attention(
     heads: Heads,
     bias: Option<OffsetBias>,
 ) -> Tensor<2> {
-    let layout = Layout::new(queries, &source, heads);
-    let shape = [layout.queries, heads.query_width()];
+    attend(device, queries, source.tensor, Layout::new(queries, &source, heads), heads, bias)
+}
+
+/// Attention within each run of `length` rows of a joined projection: the windows of an image.
+pub fn window_attention(device: &Device, qkv: &Tensor<2>, length: usize, heads: Heads) -> Tensor<2> {
+    assert!(qkv.dims()[0].is_multiple_of(length) && qkv.dims()[0] / length <= MAX_WINDOWS);
+    let first = Layout::new(qkv, &KeysAndValues { tensor: qkv, rows: 0..length, causal_window: None }, heads);
+    attend(device, qkv, qkv, Layout { queries: length, ..first }, heads, None)
+}
+
+/// `layout` is that of the first sequence, of as many as `queries` holds.
+fn attend(
+    device: &Device,
+    queries: &Tensor<2>,
+    source: &Tensor<2>,
+    layout: Layout,
+    heads: Heads,
+    bias: Option<OffsetBias>,
+) -> Tensor<2> {
+    let shape = [queries.dims()[0], heads.query_width()];
     if !device.is_gpu() {
-        return device.floats(cpu::attention(queries, source.tensor, layout, heads.width, bias), shape);
+        return device.floats(cpu::attention(queries, source, layout, heads.width, bias), shape);
     }
     let out = device.empty(shape);
     let table = device.bind_or(bias.map(|bias| bias.table), queries);
     let work = Attention {
-        buffers: [device.bind(queries), device.bind(source.tensor), table, device.bind(&out)],
+        buffers: [device.bind(queries), device.bind(source), table, device.bind(&out)],
         layout,
+        sequences: shape[0] / layout.queries,
         bias: bias.map(|bias| bias.layout([layout.heads, layout.queries, layout.keys])).unwrap_or_default(),
         adjustment: Adjustment { biased: bias.is_some(), capped: bias.is_some_and(|bias| bias.cap.is_some()) },
         width: heads.width,
@@ -193,7 +219,18 @@ pub fn decode_attention(
         let out = cpu::decode_attention(queries, cache, &Cursor::on_cpu(cursors), rows, layout, heads.width);
         return device.floats(out, [layout.queries, heads.query_width()]);
     }
-    decode::launch(device, queries, cache, cursors, rows, layout, heads.width)
+    decode::launch(device, queries, cache, Some(cursors), rows, layout, heads.width)
+}
+
+/// Attention for a decode step to an encoder's output: each row of `queries` sees all of `source`.
+pub fn cross_attention(device: &Device, queries: &Tensor<2>, source: &Tensor<2>, heads: Heads) -> Tensor<2> {
+    let length = source.dims()[0];
+    let whole = KeysAndValues { tensor: source, rows: 0..length, causal_window: None };
+    if !device.is_gpu() {
+        return attention(device, queries, whole, heads);
+    }
+    let rows = CacheRows { common: length, common_rows: length, own_rows: 1, window: length };
+    decode::launch(device, queries, source, None, rows, Layout::new(queries, &whole, heads), heads.width)
 }
 
 pub(crate) fn definition(

@@ -17,10 +17,10 @@ const KEYS: usize = 4 * SIDE;
 const PITCH: usize = SIDE + 1;
 
 pub(super) fn launch(device: &Device, work: Attention) {
-    let Attention { buffers: [queries, source, table, out], layout, bias, adjustment, width } = work;
+    let Attention { buffers: [queries, source, table, out], layout, sequences, bias, adjustment, width } = work;
     // Wide heads get fewer queries a team, so that their sums stay in registers.
     let own = (512 / width).clamp(1, 4);
-    device.launch([layout.queries.div_ceil(SIDE * own), layout.heads, 1], move |client, grid| unsafe {
+    device.launch([layout.queries.div_ceil(SIDE * own), layout.heads, sequences], move |client, grid| unsafe {
         tiled_attention::launch_unchecked(
             client,
             grid,
@@ -93,9 +93,14 @@ fn tiled_attention<N: Size>(
     let lane = UNIT_POS as usize % SIDE;
     let team = UNIT_POS as usize / SIDE;
     let head = CUBE_POS_Y as usize;
-    let key_head = head / layout.heads_per_key * width;
+    let first_row = CUBE_POS_Z as usize * layout.queries;
+    let key_head = CUBE_POS_Z as usize * layout.keys * layout.key_stride + head / layout.heads_per_key * width;
     let first_query = CUBE_POS_X as usize * SIDE * own;
-    let query_rows = Rows { start: head * width, stride: layout.query_stride, count: layout.queries };
+    let query_rows = Rows {
+        start: first_row * layout.query_stride + head * width,
+        stride: layout.query_stride,
+        count: layout.queries,
+    };
     let key_rows = Rows { start: layout.key_start + key_head, stride: layout.key_stride, count: layout.keys };
     let value_rows = Rows { start: layout.value_start + key_head, stride: layout.key_stride, count: layout.keys };
 
@@ -225,7 +230,7 @@ fn tiled_attention<N: Size>(
             if query < layout.queries && column < width {
                 store4(
                     out,
-                    (query * layout.heads + head) * width,
+                    ((first_row + query) * layout.heads + head) * width,
                     column,
                     width,
                     sums[q * slabs + slab] / F4::new(total),

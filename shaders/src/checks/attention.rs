@@ -1,4 +1,4 @@
-//! Checks of both kinds of attention.
+//! Checks of each kind of attention.
 
 use std::collections::HashSet;
 
@@ -6,9 +6,10 @@ use burn::tensor::Tensor;
 
 use super::Suite;
 use super::data::Data;
-use crate::attention::definition;
+use crate::attention::{channels, definition};
 use crate::{
-    CacheRows, Cursor, Heads, KeysAndValues, OffsetBias, attention, biased_attention, decode_attention, select_rows,
+    CacheRows, Cursor, Heads, KeysAndValues, OffsetBias, attention, biased_attention, channel_attention,
+    cross_attention, decode_attention, select_rows, window_attention,
 };
 
 pub(super) async fn check_flash(suite: &mut Suite) {
@@ -117,6 +118,42 @@ pub(super) async fn check_decode(suite: &mut Suite) {
         });
         let expected = Tensor::cat(expected.collect(), 0);
         suite.compare(format!("decode attention over {lengths:?} in {rows:?}, {heads:?}"), &actual, expected).await;
+    }
+}
+
+pub(super) async fn check_windows(suite: &mut Suite) {
+    // Heads, the windows, and the tokens of one.
+    for (heads, count, length) in [(Heads::new(2, 2, 64), 3, 144), (Heads::new(3, 3, 10), 7, 9)] {
+        let joined = Data::random(1, [count * length, 3 * heads.query_width()], 3.0);
+        let actual = window_attention(&suite.device, &joined.on(&suite.device), length, heads);
+        let windows = joined.on(&suite.cpu).split(length, 0).into_iter().map(|window| {
+            let keys = KeysAndValues { tensor: &window, rows: 0..length, causal_window: None };
+            definition(window.clone(), keys, heads, None)
+        });
+        let expected = Tensor::cat(windows.collect(), 0);
+        suite.compare(format!("attention in {count} windows of {length}, {heads:?}"), &actual, expected).await;
+    }
+}
+
+pub(super) async fn check_cross(suite: &mut Suite) {
+    // Heads, queries and keys.
+    for (heads, count, length) in [(Heads::new(6, 2, 64), 3, 141), (Heads::new(3, 1, 10), 1, 2)] {
+        let queries = Data::random(1, [count, heads.query_width()], 3.0);
+        let source = Data::random(2, [length, 2 * heads.key_width()], 3.0);
+        let actual = cross_attention(&suite.device, &queries.on(&suite.device), &source.on(&suite.device), heads);
+        let keys = KeysAndValues { tensor: &source.on(&suite.cpu), rows: 0..length, causal_window: None };
+        let expected = definition(queries.on(&suite.cpu), keys, heads, None);
+        suite.compare(format!("cross-attention of {count} to {length}, {heads:?}"), &actual, expected).await;
+    }
+}
+
+pub(super) async fn check_channels(suite: &mut Suite) {
+    // Tokens, groups, and the channels of one.
+    for (tokens, groups, width) in [(301, 5, 32), (8300, 2, 4), (1, 3, 5), (130, 1, 7)] {
+        let joined = Data::random(1, [tokens, 3 * groups * width], 2.0);
+        let actual = channel_attention(&suite.device, &joined.on(&suite.device), groups);
+        let expected = channels::definition(joined.on(&suite.cpu), groups);
+        suite.compare(format!("attention among {groups} x {width} channels of {tokens}"), &actual, expected).await;
     }
 }
 

@@ -28,6 +28,8 @@ pub async fn check_kernels(device: &Device) -> Vec<Check> {
     let mut suite = Suite { device: device.guarded(), cpu: Device::cpu(), prefix: "", checks: Vec::new() };
     rows::check_shared(&mut suite).await;
     attention::check_decode(&mut suite).await;
+    attention::check_cross(&mut suite).await;
+    attention::check_channels(&mut suite).await;
     sample::check(&mut suite).await;
     convolution::check(&mut suite).await;
 
@@ -38,6 +40,7 @@ pub async fn check_kernels(device: &Device) -> Vec<Check> {
         linear::check(&mut suite).await;
         attention::check_flash(&mut suite).await;
         attention::check_biased(&mut suite).await;
+        attention::check_windows(&mut suite).await;
     }
     suite.checks
 }

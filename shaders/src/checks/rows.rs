@@ -5,9 +5,9 @@
 use super::Suite;
 use super::data::{Data, norm};
 use crate::{
-    Activation, Aliases, CacheRows, Cursor, Device, Heads, Lookup, NormSteps, Rotary, RotaryTable, Storage, clamp,
-    copy_block, copy_rows, embed, gather_rows, normalize, normalize_with, penalize_repeats, rotate_and_cache,
-    select_rows,
+    Activation, Aliases, CacheRows, Cursor, Device, Heads, Lookup, NormSteps, Rotary, RotaryTable, Storage,
+    add_positions, clamp, copy_block, copy_rows, embed, gather_rows, normalize, normalize_with, penalize_repeats,
+    rotate_and_cache, select_padded_rows, select_rows,
 };
 
 pub(super) async fn check_norms(suite: &mut Suite) {
@@ -64,6 +64,15 @@ async fn check_embedding(suite: &mut Suite) {
         let expected = crate::embed::definition(table.on(&suite.cpu), Cursor::upload(&suite.cpu, &cursors), lookup);
         let difference = suite.difference(&actual, expected, 0.0).await;
         suite.report(format!("embedding in {storage:?}"), difference).await;
+
+        let cursors: Vec<Cursor> =
+            cursors.iter().map(|cursor| Cursor { position: [cursor.token % 257; 3], token: 1, ..*cursor }).collect();
+        let x = Data::random(2, [cursors.len(), table.shape[1]], 1.0);
+        let [(x, cursors), (cpu_x, cpu_cursors)] =
+            [&suite.device, &suite.cpu].map(|device| (x.on(device), Cursor::upload(device, &cursors)));
+        let actual = add_positions(&suite.device, x, &weight, &cursors, 2);
+        let expected = crate::embed::positions_definition(cpu_x, table.on(&suite.cpu), cpu_cursors, 2);
+        suite.compare(format!("positions in {storage:?}"), &actual, expected).await;
     }
 }
 
@@ -76,6 +85,12 @@ async fn check_gather(suite: &mut Suite) {
         };
         let (actual, expected) = (run(&suite.device), run(&suite.cpu));
         suite.compare(format!("gather of rows of {width}"), &actual, expected).await;
+
+        let (source, rows) = (Data::random(2, [6, width], 1.0), [None, Some(5), Some(0), None, Some(5)]);
+        let actual = select_padded_rows(&suite.device, &source.on(&suite.device), rows.into_iter());
+        let padded = Data { values: [source.values, vec![0.0; width]].concat(), shape: [7, width] };
+        let expected = select_rows(&suite.cpu, &padded.on(&suite.cpu), rows.into_iter().map(|row| row.unwrap_or(6)));
+        suite.compare(format!("padded rows of {width}"), &actual, expected).await;
     }
 }
 

@@ -2,7 +2,7 @@
 
 use ocellus_shaders::Norm;
 
-use super::{Block, BlockSettings, Branch, Qkv, Up};
+use super::{Block, BlockSettings, Branch, Norms, Qkv, Up};
 use crate::ModelError;
 use crate::linear::Linear;
 use crate::weights::{Gate, Weights};
@@ -51,6 +51,7 @@ impl Block {
         Ok(Self {
             attention_norm: layer.norm(names.attention_norm).await?,
             qkv: layer.qkv().await?,
+            norms_after: settings.norms == Norms::LayerAfter,
             head_norm: layer.head_norm().await?,
             head_width: heads.width,
             output: layer.branch(names.output, heads.query_width(), biases.output, "post_attention_layernorm").await?,

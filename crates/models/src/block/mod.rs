@@ -1,4 +1,4 @@
-//! The pre-norm transformer layer that decoders and towers are made of. Attention itself is left to them.
+//! The transformer layer that decoders and towers are made of. Attention itself is left to them.
 
 mod adapter;
 mod load;
@@ -10,7 +10,7 @@ use ocellus_shaders::{Activation, Device, Fused, Norm, NormSteps, Operand, norma
 
 use crate::linear::{Linear, LowRank, side_by_side};
 pub use adapter::{AdapterNames, BlockAdapter};
-pub use settings::{Biases, BlockNames, BlockSettings, Qkv, Sandwich, Up};
+pub use settings::{Biases, BlockNames, BlockSettings, Norms, Qkv, Sandwich, Up};
 
 /// The most multiplications for one dispatch of attention, which a weak GPU must finish well within two seconds.
 pub const DISPATCH_WORK: u64 = 1 << 35;
@@ -18,6 +18,8 @@ pub const DISPATCH_WORK: u64 = 1 << 35;
 #[derive(Module, Debug)]
 pub struct Block {
     attention_norm: Norm,
+    /// Its two norms take the sums, where otherwise they take what the branches read.
+    norms_after: bool,
     /// One joined layer, or three that clip.
     qkv: Vec<Linear>,
     /// Normalises each head of the queries, keys and values.
@@ -55,7 +57,7 @@ impl Block {
     /// Each row's queries, keys and values.
     pub fn project(&self, device: &Device, x: &Tensor<2>, extras: Extras) -> Tensor<2> {
         let qkv = if let [joined] = &self.qkv[..] {
-            let around = Fused { norm: Some(&self.attention_norm), ..Fused::default() };
+            let around = Fused { norm: self.before(&self.attention_norm), ..Fused::default() };
             joined.adapted(device, x, around, extras.adapter.and_then(|adapter| adapter.qkv.as_ref()))
         } else {
             let x = normalize(device, x, &self.attention_norm);
@@ -70,21 +72,40 @@ impl Block {
 
     /// The layer's output, from its input and what attention made of the projection.
     pub fn finish(&self, device: &Device, x: &Tensor<2>, attended: &Tensor<2>, extras: Extras) -> Tensor<2> {
-        let [output, up, down] =
-            extras.adapter.map_or([None; 3], |it| [it.output.as_ref(), it.up.as_ref(), it.down.as_ref()]);
+        self.feed_forward(device, self.add_attended(device, x, attended, extras), extras)
+    }
+
+    /// The first half of [`Self::finish`].
+    pub fn add_attended(&self, device: &Device, x: &Tensor<2>, attended: &Tensor<2>, extras: Extras) -> Tensor<2> {
+        let sum = self.output.add(device, attended, x, extras.adapter.and_then(|it| it.output.as_ref()), None);
+        self.after(device, sum, &self.attention_norm)
+    }
+
+    /// The second half.
+    pub fn feed_forward(&self, device: &Device, x: Tensor<2>, extras: Extras) -> Tensor<2> {
+        let [up, down] = extras.adapter.map_or([None; 2], |it| [it.up.as_ref(), it.down.as_ref()]);
         let activated = Fused { activation: Some(self.activation), ..Fused::default() };
-        let x = self.output.add(device, attended, x, output, None);
         let hidden = if let Some(gate) = &self.gate {
             let x = normalize(device, &x, &self.mlp_norm);
             let values = self.up.forward(device, &x, Fused::default());
             gate.forward(device, &x, Fused { factor: Some((&values).into()), ..activated })
         } else {
-            self.up.adapted(device, &x, Fused { norm: Some(&self.mlp_norm), ..activated }, up)
+            self.up.adapted(device, &x, Fused { norm: self.before(&self.mlp_norm), ..activated }, up)
         };
-        let Some((gate, branch)) = &self.own_input else { return self.down.add(device, &hidden, &x, down, self.scale) };
+        let Some((gate, branch)) = &self.own_input else {
+            return self.after(device, self.down.add(device, &hidden, &x, down, self.scale), &self.mlp_norm);
+        };
         let x = self.down.add(device, &hidden, &x, down, None);
         let gated = gate.forward(device, &x, Fused { factor: extras.own_input, ..activated });
         branch.add(device, &gated, &x, None, self.scale)
+    }
+
+    fn before<'a>(&self, norm: &'a Norm) -> Option<&'a Norm> {
+        (!self.norms_after).then_some(norm)
+    }
+
+    fn after(&self, device: &Device, sum: Tensor<2>, norm: &Norm) -> Tensor<2> {
+        if self.norms_after { normalize(device, &sum, norm) } else { sum }
     }
 
     /// The memory that its matrices take.

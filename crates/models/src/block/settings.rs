@@ -56,6 +56,17 @@ impl Biases {
     pub const NONE: Self = Self { qkv: false, output: false, mlp: false };
 }
 
+/// The kind of a layer's norms, and where they stand.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Norms {
+    /// RMS norms of what attention and the MLP take.
+    Rms,
+    /// Layer norms there.
+    Layer,
+    /// Layer norms of the sums that attention and the MLP are added to.
+    LayerAfter,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct BlockSettings {
     pub names: BlockNames,
@@ -64,8 +75,7 @@ pub struct BlockSettings {
     pub mlp_width: usize,
     pub activation: Activation,
     pub biases: Biases,
-    /// Layer norms, where otherwise they are RMS norms.
-    pub centred: bool,
+    pub norms: Norms,
     pub epsilon: f32,
     pub sandwich: Option<Sandwich>,
 }
@@ -93,9 +103,9 @@ impl BlockSettings {
 
     /// A norm of the layers' kind.
     pub async fn norm(&self, weights: &mut Weights<'_>, prefix: &str) -> Result<Norm, ModelError> {
-        match self.centred {
-            true => weights.layer_norm(prefix, self.width, self.epsilon).await,
-            false => weights.rms_norm(prefix, self.width, self.epsilon).await,
+        match self.norms {
+            Norms::Layer | Norms::LayerAfter => weights.layer_norm(prefix, self.width, self.epsilon).await,
+            Norms::Rms => weights.rms_norm(prefix, self.width, self.epsilon).await,
         }
     }
 }

@@ -12,6 +12,8 @@ use super::DecoderSettings;
 /// is moving a cursor back.
 pub struct Cache {
     layers: Vec<Tensor<2>>,
+    /// In an encoder-decoder, each layer's keys and values for the source. All sequences share them.
+    pub(super) source: Vec<Tensor<2>>,
     /// For the layers without the window, and for those with it.
     rotary: [RotaryTable; 2],
     settings: DecoderSettings,
@@ -83,7 +85,14 @@ impl Cache {
             .iter()
             .map(|&windowed| settings.reserve(device, shape, windowed));
         let layers = layers.collect::<Result<_, _>>()?;
-        Ok(Self { layers, rotary: settings.tables(device, shape), settings: settings.clone(), shape, oldest: 0 })
+        Ok(Self {
+            layers,
+            source: Vec::new(),
+            rotary: settings.tables(device, shape),
+            settings: settings.clone(),
+            shape,
+            oldest: 0,
+        })
     }
 
     /// What it is for.
@@ -93,7 +102,7 @@ impl Cache {
 
     /// The memory that its keys and values take.
     pub fn bytes(&self) -> u64 {
-        self.layers.iter().map(|layer| layer.shape().num_elements() as u64 * 4).sum()
+        self.layers.iter().chain(&self.source).map(|layer| layer.shape().num_elements() as u64 * 4).sum()
     }
 
     /// Takes note that a sequence is being written up to this length, which may push old tokens out of the rings.

@@ -1,13 +1,13 @@
 //! The decoder's settings, from a config in Llama's vocabulary or in a dialect of it.
 
-use ocellus_shaders::{Heads, Lookup};
+use ocellus_shaders::{Heads, Lookup, Rotary};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::LONGEST_CHUNK;
 use super::rope::Rope;
 use crate::ModelError;
-use crate::block::{Biases, BlockNames, BlockSettings, Qkv, Sandwich, Up};
+use crate::block::{Biases, BlockNames, BlockSettings, Norms, Qkv, Sandwich, Up};
 use crate::config::{CONFIG, Size, Small, activation, overlay, parse, require};
 
 #[derive(Clone, Debug)]
@@ -121,30 +121,42 @@ impl DecoderSettings {
         require(CONFIG, sliding.len() == layers, "layer_types does not have num_hidden_layers entries")?;
         let window = window.filter(|_| sliding.contains(&true));
         let qkv = config.qkv_bias.unwrap_or(config.attention_bias);
+        let block = BlockSettings {
+            names: dialect.names,
+            width: config.hidden_size.0,
+            heads: Heads::new(queries, keys, head_width),
+            mlp_width: config.intermediate_size.0,
+            activation: activation(&config.hidden_act)?,
+            biases: Biases { qkv, output: config.attention_bias, mlp: config.mlp_bias },
+            norms: Norms::Rms,
+            epsilon: config.rms_norm_eps,
+            sandwich: None,
+        };
         Ok(Self {
-            block: BlockSettings {
-                names: dialect.names,
-                width: config.hidden_size.0,
-                heads: Heads::new(queries, keys, head_width),
-                mlp_width: config.intermediate_size.0,
-                activation: activation(&config.hidden_act)?,
-                biases: Biases { qkv, output: config.attention_bias, mlp: config.mlp_bias },
-                centred: false,
-                epsilon: config.rms_norm_eps,
-                sandwich: None,
-            },
             windowed: sliding.into_iter().map(|sliding| sliding && window.is_some()).collect(),
             window: window.map_or(usize::MAX, |window| window.0),
-            vocabulary: config.vocab_size.0,
-            context,
             tied: config.tie_word_embeddings,
             rope: Rope::read(&json, head_width, context)?,
+            ..Self::plain(block, layers, config.vocab_size.0, context)
+        })
+    }
+
+    /// Equal layers that see all earlier tokens and turn nothing, with a tied head.
+    pub fn plain(block: BlockSettings, layers: usize, vocabulary: usize, context: usize) -> Self {
+        Self {
+            block,
+            windowed: vec![false; layers],
+            window: usize::MAX,
+            vocabulary,
+            context,
+            tied: true,
+            rope: Rope { short: Rotary::new([(0.0, 0)]), long: None },
             full: None,
             reusing: 0,
-            reusing_mlp_width: config.intermediate_size.0,
+            reusing_mlp_width: block.mlp_width,
             lookup: Lookup::default(),
             logit_cap: None,
-        })
+        }
     }
 
     pub(super) fn layer(&self, index: usize) -> BlockSettings {

@@ -1,7 +1,8 @@
-//! The shared decoder: layers of causal rotary attention and a gated MLP.
+//! The shared decoder: layers of causal attention and an MLP, and in an encoder-decoder attention to the source.
 
 mod cache;
 mod config;
+mod encoder;
 mod layer_inputs;
 mod rope;
 mod sizes;
@@ -10,15 +11,17 @@ use std::ops::Range;
 
 use burn::tensor::{Int, Tensor};
 use ocellus_shaders::{
-    CacheRows, Cursor, Device, DeviceError, Fused, Heads, KeysAndValues, Limit, Norm, Operand, Storage, Weight,
-    attention, decode_attention, embed, linear, rotate_and_cache, select_rows,
+    CacheRows, Cursor, Device, DeviceError, Fused, Heads, KeysAndValues, Limit, Norm, Operand, Weight, attention,
+    decode_attention, embed, rotate_and_cache, select_rows,
 };
 
 use crate::block::{AdapterNames, Block, BlockAdapter, Extras};
+use crate::linear::Linear;
 use crate::weights::Weights;
 use crate::{Deferred, ModelError};
 pub use cache::{Cache, CacheLimit, CacheShape};
 pub(crate) use config::{DecoderSettings, Dialect, FullLayers};
+use encoder::TextEncoder;
 use layer_inputs::LayerInputs;
 pub(crate) use rope::{plain_frequencies, tower_rope_base};
 
@@ -30,9 +33,11 @@ pub struct Decoder {
     embedding: Weight,
     layer_inputs: Option<LayerInputs>,
     layers: Vec<Block>,
-    norm: Norm,
+    /// Layers that end with a norm need none.
+    norm: Option<Norm>,
     /// Shares the embedding's buffers when they are tied.
-    head: Weight,
+    head: Linear,
+    encoder: Option<TextEncoder>,
     adapters: Vec<Adapter>,
     settings: DecoderSettings,
 }
@@ -68,25 +73,29 @@ impl Decoder {
         settings: DecoderSettings,
     ) -> Result<Self, ModelError> {
         let (prefix, head) = (weights.first_of(prefixes, "embed_tokens"), weights.first_of(heads, "weight"));
-        let table = |name: String| [(name, vec![settings.vocabulary, settings.block.width])];
-        let (embedding, head) = (format!("{prefix}.embed_tokens.weight"), format!("{head}.weight"));
-        let embedding = weights.stacked(&table(embedding)).await?;
-        if embedding.storage() == Storage::Fp8 {
-            return Err(ModelError::Unsupported("a token embedding in FP8".into()));
-        }
+        let shape = [settings.vocabulary, settings.block.width];
+        let embedding = weights.lookup_table(&format!("{prefix}.embed_tokens.weight"), shape).await?;
         let mut layers = Vec::new();
         for index in 0..settings.windowed.len() {
             layers.push(Block::load(weights, &format!("{prefix}.layers.{index}"), &settings.layer(index)).await?);
         }
-        let norm = settings.block.norm(weights, &format!("{prefix}.norm")).await?;
-        // Configs are unreliable about tying, so a stored head always counts.
-        let head = if settings.tied && !weights.has(&head) {
-            embedding.clone()
-        } else {
-            weights.stacked(&table(head)).await?
-        };
+        let norm = Some(settings.block.norm(weights, &format!("{prefix}.norm")).await?);
+        let head = Self::load_head(weights, head, &embedding, &settings).await?;
         let layer_inputs = LayerInputs::load(weights, prefix, &settings).await?;
-        Ok(Self { embedding, layer_inputs, layers, norm, head, adapters: Vec::new(), settings })
+        Ok(Self { embedding, layer_inputs, layers, norm, head, encoder: None, adapters: Vec::new(), settings })
+    }
+
+    /// Configs are unreliable about tying, so a stored head always counts.
+    async fn load_head(
+        weights: &mut Weights<'_>,
+        name: &str,
+        embedding: &Weight,
+        settings: &DecoderSettings,
+    ) -> Result<Linear, ModelError> {
+        if settings.tied && !weights.has(&format!("{name}.weight")) {
+            return Ok(Linear::new(embedding.clone()));
+        }
+        Linear::load(weights, name, &[settings.vocabulary, settings.block.width], false).await
     }
 
     /// Returns the new adapter's number.
@@ -188,12 +197,13 @@ impl Decoder {
     /// The logits of each row of hidden states.
     pub fn logits(&self, device: &Device, hidden: &Tensor<2>) -> Tensor<2> {
         let limit = self.settings.logit_cap.map(Limit::Soft);
-        linear(device, hidden, &self.head, Fused { norm: Some(&self.norm), limit, ..Fused::default() })
+        self.head.forward(device, hidden, Fused { norm: self.norm.as_ref(), limit, ..Fused::default() })
     }
 
     fn start(&self, device: &Device, x: Tensor<2>, cursors: Tensor<2, Int>, rows: Option<&Tensor<2>>) -> Pass {
         assert_eq!(self.layer_inputs.is_some(), rows.is_some());
         let layer_inputs = self.layer_inputs.as_ref().zip(rows).map(|(inputs, rows)| inputs.combine(device, &x, rows));
+        let x = self.encoder.iter().fold(x, |x, encoder| encoder.enter_decoder(device, x, &cursors));
         Pass { x, cursors, layer_inputs }
     }
 
@@ -222,7 +232,9 @@ impl Decoder {
                 (layer.project(device, &pass.x, extras), self.settings.heads(self.settings.windowed[index]));
             let (cached, rotary, layout) = cache.for_layer(index);
             let queries = rotate_and_cache(device, &qkv, heads, rotary, &pass.cursors, cached, layout);
-            pass.x = layer.finish(device, &pass.x, &attend(&queries, cached, heads, layout), extras);
+            let x = layer.add_attended(device, &pass.x, &attend(&queries, cached, heads, layout), extras);
+            let x = self.encoder.iter().fold(x, |x, encoder| encoder.consult(device, index, &x, &cache.source[index]));
+            pass.x = layer.feed_forward(device, x, extras);
         }
         pass
     }

@@ -52,7 +52,13 @@ impl Decoder {
         let cached: u64 =
             kinds.map(|(layer, &kind)| self.seen(layer, length) * self.settings.cache_row_bytes(kind)).sum();
         let inputs = self.layer_inputs.as_ref().map_or(0, |inputs| inputs.projection.weight.bytes());
-        self.layers.iter().map(Block::bytes).sum::<u64>() + cached + inputs + self.head.bytes()
+        self.layers.iter().map(Block::bytes).sum::<u64>() + cached + inputs + self.head.weight.bytes()
+    }
+
+    /// What a step of an encoder-decoder reads beyond that, for a source of so many tokens.
+    pub fn source_bytes_per_step(&self, tokens: usize) -> u64 {
+        let cached = (tokens * self.layers.len()) as u64 * self.settings.cache_row_bytes(false);
+        self.encoder.as_ref().map_or(0, |encoder| encoder.bytes_per_step() + cached)
     }
 
     /// The tokens that a layer attends to at this length.

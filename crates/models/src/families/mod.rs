@@ -1,5 +1,7 @@
 //! The registry of families.
 
+mod bart;
+mod florence2;
 mod gemma4;
 mod idefics3;
 mod mistral3;
@@ -19,6 +21,12 @@ use crate::weights::Weights;
 use crate::{Input, ModelError, Network, Progress};
 
 const FAMILIES: &[Family] = &[
+    Family::new("bart", |parts| Box::pin(bart::load(parts))).with_encoder().by_tokenizer_class(),
+    Family::new("florence2", |parts| Box::pin(florence2::load(parts)))
+        .taking("Florence-2", &[Input::Image])
+        .with_encoder()
+        .by_tokenizer_class()
+        .giving(Boxes::Tasks),
     Family::new("gemma4", |parts| Box::pin(gemma4::load(parts)))
         .taking("Gemma 4", &[Input::Image, Input::Video, Input::Audio])
         .ending_turns_with(&["<turn|>"])
@@ -36,7 +44,9 @@ const FAMILIES: &[Family] = &[
     Family { model_type: "phi4_multimodal", ..PHI4_MULTIMODAL },
     PHI4_MULTIMODAL,
     Family::new("qwen2", |parts| Box::pin(text::load(parts, text::qwen2()))),
-    Family::new("qwen2_vl", |parts| Box::pin(qwen2_vl::load(parts))).taking("Qwen2-VL", &[Input::Image, Input::Video]),
+    Family::new("qwen2_vl", |parts| Box::pin(qwen2_vl::load(parts)))
+        .taking("Qwen2-VL", &[Input::Image, Input::Video])
+        .giving(Boxes::Corners),
 ];
 
 const PHI4_MULTIMODAL: Family = Family::new("phi4mm", |parts| Box::pin(phi4_multimodal::load(parts)))
@@ -56,6 +66,19 @@ pub struct Family {
     pub thought_end: Option<&'static str>,
     /// transformers pays no heed to the class that its `tokenizer_config.json` names.
     pub ignores_tokenizer_class: bool,
+    /// It is an encoder-decoder.
+    pub has_encoder: bool,
+    /// How its answers point at parts of a picture, if they do.
+    pub boxes: Option<Boxes>,
+}
+
+/// A way of writing places in a picture.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Boxes {
+    /// Location tokens, in the answers to Florence-2's tasks.
+    Tasks,
+    /// Pairs of numbers in the text, as Qwen2-VL has them.
+    Corners,
 }
 
 type Load = fn(Parts<'_>) -> BoxFuture<'_, Result<Network, ModelError>>;
@@ -107,7 +130,24 @@ impl<'a> Parts<'a> {
 
 impl Family {
     const fn new(model_type: &'static str, load: Load) -> Self {
-        Self { model_type, load, media: ("", &[]), turn_ends: &[], thought_end: None, ignores_tokenizer_class: true }
+        Self {
+            model_type,
+            load,
+            media: ("", &[]),
+            turn_ends: &[],
+            thought_end: None,
+            ignores_tokenizer_class: true,
+            has_encoder: false,
+            boxes: None,
+        }
+    }
+
+    const fn with_encoder(self) -> Self {
+        Self { has_encoder: true, ..self }
+    }
+
+    const fn giving(self, boxes: Boxes) -> Self {
+        Self { boxes: Some(boxes), ..self }
     }
 
     const fn taking(self, name: &'static str, media: &'static [Input]) -> Self {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::CropGrid;
 use crate::ModelError;
-use crate::block::{Biases, BlockNames, BlockSettings};
+use crate::block::{Biases, BlockNames, BlockSettings, Norms};
 use crate::config::{CONFIG, Size, Small, activation, overlay, parse, require};
 use crate::weights::Weights;
 
@@ -62,7 +62,7 @@ impl BackboneConfig {
             mlp_width: self.intermediate_size.0,
             activation: activation(&self.hidden_act)?,
             biases: Biases::ALL,
-            centred: true,
+            norms: Norms::Layer,
             epsilon: self.layer_norm_eps,
             sandwich: None,
         })

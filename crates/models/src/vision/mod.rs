@@ -18,7 +18,8 @@ pub(crate) use crops::{Backbone, CropSettings, CropTower};
 pub(crate) use frames::{FrameRate, FrameSampling};
 pub(crate) use positions::positions_by_patch;
 pub(crate) use processor::{PROCESSOR, PixelSettings, read_processor};
-pub(crate) use tower::{PatchTower, Patching, Positions, Projection, TowerParts, averaging, project};
+pub(crate) use tower::{LARGEST_PIECE, PatchTower, Patching, Positions, Projection, TowerParts, averaging, project};
+pub(crate) use vit::TileAttention;
 
 /// The longest side that a limit on pixels may ask for.
 pub(crate) const MAX_EDGE: usize = 4096;

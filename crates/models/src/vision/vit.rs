@@ -1,4 +1,4 @@
-//! Layers of bidirectional attention over one tile's patches, however many there are.
+//! Layers of bidirectional attention over one tile's patches or an encoder's tokens, however many there are.
 //!
 //! A large tile's activations fill more than a buffer, so they come in pieces of rows. Each query needs every key, so the
 //! keys and values are split the other way, by groups of heads.
@@ -45,19 +45,22 @@ impl<'a> TileAttention<'a> {
             let last = places.iter().flat_map(|piece| piece.as_flattened()).max().unwrap_or(&0);
             (RotaryTable::new(device, rotary, last + 1), places.iter().map(upload).collect())
         });
+        Ok(Self { rotary, ..Self::unturned(device, heads, patches, places[0].len())? })
+    }
 
+    /// For layers without rotary positions, over so many `patches` in pieces of at most `piece`.
+    pub fn unturned(device: &'a Device, heads: Heads, patches: usize, piece: usize) -> Result<Self, DeviceError> {
         let mut groups = Vec::new();
-        if places.len() > 1 {
+        if piece < patches {
             let values = patches as u64 * 2 * heads.width as u64;
-            let most =
-                (device.max_weight_buffer() / (values * 4)).min(DISPATCH_WORK / (values * places[0].len() as u64));
+            let most = (device.max_weight_buffer() / (values * 4)).min(DISPATCH_WORK / (values * piece as u64));
             let width = most.clamp(1, heads.keys as u64) as usize * heads.width;
             for first in (0..heads.key_width()).step_by(width) {
                 let columns = first..heads.key_width().min(first + width);
                 groups.push((columns.clone(), device.reserve([patches, 2 * columns.len()])?));
             }
         }
-        Ok(Self { device, heads, patches, rotary, groups })
+        Ok(Self { device, heads, patches, rotary: None, groups })
     }
 
     /// Runs one layer over the pieces in place. It pauses often, so that the caller can give up.

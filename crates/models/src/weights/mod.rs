@@ -188,6 +188,15 @@ impl<'a> Weights<'a> {
         self.stack(parts).await
     }
 
+    /// A table whose rows are looked up.
+    pub async fn lookup_table(&mut self, name: &str, shape: [usize; 2]) -> Result<Weight, ModelError> {
+        let table = self.stacked(&[(name.into(), shape.into())]).await?;
+        match table.storage() {
+            Storage::Fp8 => Err(ModelError::Unsupported(format!("the embedding {name:?} in FP8"))),
+            _ => Ok(table),
+        }
+    }
+
     /// One matrix of the rows of the two matrices in a tensor of this shape.
     pub async fn flattened(&mut self, name: &str, [rows, columns]: [usize; 2]) -> Result<Weight, ModelError> {
         let stored = self.take(name, &[2, rows, columns]).await?;
@@ -209,10 +218,10 @@ impl<'a> Weights<'a> {
     pub async fn reordered(
         &mut self,
         name: &str,
-        shape: [usize; 2],
+        shape: &[usize],
         source: impl Fn(usize) -> usize,
     ) -> Result<Weight, ModelError> {
-        let mut stored = self.take(name, &shape).await?;
+        let mut stored = self.take(name, shape).await?;
         let (mut writer, storage, slice_rows) = self.writer(std::slice::from_mut(&mut stored));
         for first in (0..stored.rows).step_by(slice_rows) {
             let mut rows = self.read(&stored, first, slice_rows.min(stored.rows - first), storage).await?;
@@ -224,6 +233,16 @@ impl<'a> Weights<'a> {
             }
             self.append(&mut writer, &rows).await?;
         }
+        Ok(writer.finish())
+    }
+
+    /// The transpose of a small matrix of this shape, in `f32`.
+    pub async fn transposed(&mut self, name: &str, [rows, columns]: [usize; 2]) -> Result<Weight, ModelError> {
+        let values = self.values(name, &[rows, columns]).await?;
+        let kept = if self.is_survey() { 0 } else { columns };
+        let mut writer = WeightWriter::new(self.device, kept, rows, Storage::F32);
+        let bytes = (0..kept * rows).flat_map(|at| values[at % rows * columns + at / rows].to_le_bytes());
+        self.append(&mut writer, &bytes.collect::<Vec<u8>>()).await?;
         Ok(writer.finish())
     }
 

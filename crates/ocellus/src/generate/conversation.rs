@@ -6,6 +6,7 @@ use burn::tensor::Tensor;
 use ocellus_models::{Cache, CacheShape, Decoder};
 use ocellus_shaders::{Cursor, Device, gather_rows};
 
+use super::source::Read;
 use crate::Error;
 use crate::prompt::{Placed, Prompt};
 
@@ -13,6 +14,7 @@ pub struct Conversation {
     pub cache: Cache,
     /// The tokens of the cache's first sequence.
     pub token_ids: Vec<u32>,
+    pub read: Read,
     /// What stands for the placeholders among them, and perhaps for later ones.
     media: Arc<[Placed]>,
     /// The last prompt's length and final logits. With them, asking it again repeats the answer bit for bit.
@@ -33,8 +35,13 @@ impl Conversation {
     ) -> Result<Self, Error> {
         let media = prompt.media.clone();
         let Some(mut earlier) = earlier else {
-            return Ok(Self { cache: decoder.cache(device, shape)?, token_ids: Vec::new(), media, prompt_end: None });
+            let cache = decoder.cache(device, shape)?;
+            return Ok(Self { cache, token_ids: Vec::new(), read: Read::default(), media, prompt_end: None });
         };
+        earlier.read.keep_for(prompt.source.as_ref());
+        if earlier.read.source != prompt.source {
+            earlier.token_ids.clear();
+        }
         let (shared, length) = (earlier.shared_with(prompt), prompt.token_ids.len());
         earlier.prompt_end.take_if(|(end, _)| *end != length || shared < length);
         let wanted = if earlier.prompt_end.is_some() { length } else { shared.min(length - 1) };
@@ -50,6 +57,11 @@ impl Conversation {
         let same = self.media.iter().zip(&*prompt.media).take_while(|(old, new)| old == new).count();
         let others = [&self.media, &prompt.media].map(|media| media.get(same)?.places.first().copied());
         others.into_iter().flatten().fold(tokens, usize::min)
+    }
+
+    /// How many of the tokens that `prompt` reports need not be run.
+    pub fn reused(&self, prompt: &Prompt) -> usize {
+        prompt.source.as_ref().map_or(self.token_ids.len(), |source| self.read.reused(source))
     }
 
     /// The media that are not wholly in the cache.

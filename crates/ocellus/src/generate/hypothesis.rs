@@ -127,13 +127,17 @@ impl<'a> Hypothesis<'a> {
         self.transcript.close()
     }
 
-    pub fn into_sequence(self) -> Sequence {
-        Sequence {
+    pub fn into_sequence(self) -> Result<Sequence, Error> {
+        let Job { model, prompt, plan, .. } = self.job;
+        let sequence = Sequence {
+            parsed: None,
             text: self.certain_text().to_owned(),
             score: self.score(),
             finish_reason: self.ended.unwrap_or(FinishReason::Cancelled),
             token_ids: self.tokens,
-            logprobs: self.job.plan.logprobs.map(|_| self.logprobs.into_iter().map(Arc::unwrap_or_clone).collect()),
-        }
+            logprobs: plan.logprobs.map(|_| self.logprobs.into_iter().map(Arc::unwrap_or_clone).collect()),
+        };
+        let trimmed = !plan.stop_words.words.is_empty();
+        Ok(Sequence { parsed: prompt.reading.parse(model, &sequence, trimmed)?, ..sequence })
     }
 }

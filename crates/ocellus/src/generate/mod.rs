@@ -7,6 +7,7 @@ mod logprobs;
 mod prefill;
 mod rehearsal;
 mod search;
+mod source;
 mod stream;
 mod upload;
 mod windows;
@@ -23,7 +24,7 @@ use batch::{Batch, Setup};
 pub(crate) use conversation::Conversation;
 use hypothesis::Hypothesis;
 use logprobs::Logprobs;
-pub(crate) use rehearsal::{rehearse, sample_tile};
+pub(crate) use rehearsal::{rehearse, sample_prompt, sample_tile};
 use search::Search;
 pub(crate) use stream::Events;
 pub use stream::{Event, Generation, Stage};
@@ -50,8 +51,8 @@ async fn answer(model: &Loaded, request: Request, events: &Events) -> Result<Ans
 async fn answer_once(model: &Loaded, request: Request, events: &Events, started: Instant) -> Result<Answer, Error> {
     let start = Instant::now();
     let prompt = Prompt::build(model, &request.messages, &request.checked_options()?)?;
-    let plan = Plan::for_request(model, &request, prompt.token_ids.len())
-        .map_err(|error| request.blame(error, Some(model.defaults.file)))?;
+    let plan =
+        Plan::for_request(model, &request, &prompt).map_err(|error| request.blame(error, Some(model.defaults.file)))?;
     drop(request);
     let preprocess_ms = milliseconds_since(start);
     let answer = Job { model, prompt: &prompt, plan: &plan, events, started }.run().await?;
@@ -65,12 +66,15 @@ impl<'a> Job<'a> {
         for note in plan.notes.iter().chain(&prompt.notes) {
             events.note(note).await;
         }
+        if let Some(task) = prompt.reading.task() {
+            events.send(Event::Task(task)).await;
+        }
 
         let (device, decoder) = (&model.device, &model.network.decoder);
         let (setup, shape) = self.setup(prompt.token_ids.len());
         let earlier = model.conversation().take();
         let mut conversation = Conversation::resume(earlier, device, decoder, prompt, shape)?;
-        let reused_tokens = conversation.token_ids.len();
+        let reused_tokens = conversation.reused(prompt);
 
         let (mut search, mut streamed) = (search::start(self), 0);
         let (mut reason, mut answer_is_cached) = (FinishReason::Cancelled, true);
@@ -103,16 +107,21 @@ impl<'a> Job<'a> {
             }
         }
 
-        let sequences: Vec<_> =
-            search.conclude(reason, plan.returned)?.into_iter().map(Hypothesis::into_sequence).collect();
+        let ended = search.conclude(reason, plan.returned)?.into_iter().map(Hypothesis::into_sequence);
+        let sequences = ended.collect::<Result<Vec<_>, _>>()?;
         let best = sequences[0].clone();
         if let (1, true, Some((_, cached))) = (plan.sequences(), answer_is_cached, best.token_ids.split_last()) {
             conversation.token_ids.extend(cached);
         }
         *model.conversation() = Some(conversation);
         events.text(&best.text, &mut streamed).await;
+        if best.parsed.is_some() && best.finish_reason != FinishReason::Stop {
+            events.note("the answer was cut off, so the result has only what could be parsed by then").await;
+        }
         Ok(Answer {
             thought: model.thought(&best)?,
+            marks: prompt.reading.marks(model, &best)?,
+            parsed: best.parsed,
             text: best.text,
             finish_reason: best.finish_reason,
             prompt_token_ids: prompt.reported_ids(),

@@ -25,8 +25,15 @@ impl<'a> Job<'a> {
         }
         timings.load_ms += milliseconds_since(start);
         let Some(media) = self.encode(conversation, timings).await? else { return Ok(None) };
+        if !self.see_source(&mut conversation.read, timings).await? {
+            return Ok(None);
+        }
         let start = Instant::now();
-        while events.progress(Stage::Prefill, conversation.token_ids.len(), prompt.token_ids.len()).await {
+        if !self.read_source(conversation).await? {
+            return Ok(None);
+        }
+        let (total, left) = (prompt.asked().len(), |done: usize| prompt.token_ids.len() - done);
+        while events.progress(Stage::Prefill, total - left(conversation.token_ids.len()), total).await {
             if conversation.logits().is_none() {
                 conversation.prefill_chunk(device, &network.decoder, prompt, &media).await?;
                 device.finish().await?;

@@ -1,20 +1,25 @@
 //! Made-up work that has the driver compile the kernels before the first request.
 
 use ocellus_media::{Audio, Image};
-use ocellus_models::{CacheShape, Network, Sound, Tile, Vision};
+use ocellus_models::{CacheShape, Decoder, Network, Sound, Tile, Vision};
 use ocellus_shaders::{Device, Sampling};
 
 use super::Conversation;
 use super::batch::{Batch, Input, Setup};
 use crate::Error;
-use crate::prompt::Prompt;
+use crate::prompt::{Prompt, Source};
 
 /// Launches the decoder's kernels for one sequence, on a device that only compiles them.
 pub async fn rehearse(device: &Device, network: &Network) -> Result<(), Error> {
-    let (decoder, prompt) = (&network.decoder, Prompt::of_tokens(vec![0; 8]));
-    let setup = Setup { choice: Some((Sampling::GREEDY, 2.0)), reads_logits: false, longest: 9 };
+    let (decoder, tokens) = (&network.decoder, vec![0; network.decoder.context(device).min(8)]);
+    let prompt = sample_prompt(decoder, tokens);
+    let setup =
+        Setup { choice: Some((Sampling::GREEDY, 2.0)), reads_logits: false, longest: prompt.token_ids.len() + 1 };
     let shape = CacheShape { sequences: 1, shared: 0, capacity: setup.longest, long: false, adapter: None };
     let mut conversation = Conversation::resume(None, device, decoder, &prompt, shape)?;
+    if let Some(source) = &prompt.source {
+        decoder.read_source(device, &[], source.text(), &mut conversation.cache).await?;
+    }
     while conversation.logits().is_none() {
         conversation.prefill_chunk(device, decoder, &prompt, &[]).await?;
     }
@@ -23,6 +28,14 @@ pub async fn rehearse(device: &Device, network: &Network) -> Result<(), Error> {
     batch.queue(&[input])?;
     batch.launch().await?;
     Ok(device.finish().await?)
+}
+
+/// These tokens as what the model is asked.
+pub fn sample_prompt(decoder: &Decoder, token_ids: Vec<u32>) -> Prompt {
+    match decoder.has_encoder() {
+        true => Prompt::of_source(Source { token_ids, ..Source::default() }, 0),
+        false => Prompt::of_tokens(token_ids),
+    }
 }
 
 /// A tile of the usual size with a pattern on it.

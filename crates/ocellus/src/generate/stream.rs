@@ -14,7 +14,7 @@ use serde::Serialize;
 use web_time::Instant;
 
 use crate::model::Loaded;
-use crate::{Answer, Error, Request};
+use crate::{Answer, Error, Request, Task};
 
 /// Something that happens during a generation.
 #[derive(Clone, Debug)]
@@ -40,6 +40,8 @@ pub enum Event {
         /// Where it ends.
         end: f64,
     },
+    /// The text that follows answers this task of Florence-2, and the answer will have it [`parsed`](Answer::parsed).
+    Task(Task),
     /// The next piece of the answer, in whole characters.
     Text(String),
     /// The last event.

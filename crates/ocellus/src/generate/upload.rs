@@ -13,7 +13,8 @@ impl Job<'_> {
     pub(super) async fn upload(self) -> Result<bool, Error> {
         let (device, network, prompt) = (&self.model.device, &self.model.network, self.prompt);
         let has = |sound: bool| prompt.media.iter().any(|placed| matches!(placed.media, Media::Sound(_)) == sound);
-        let vision = network.vision.as_ref().filter(|vision| has(false) && vision.tower.get().is_none());
+        let sees = has(false) || prompt.source.as_ref().is_some_and(|source| source.picture.is_some());
+        let vision = network.vision.as_ref().filter(|vision| sees && vision.tower.get().is_none());
         let hearing = network.hearing.as_ref().filter(|hearing| has(true) && hearing.tower.get().is_none());
         let adapter = prompt.adapter.map(|number| network.decoder.adapter(number)).filter(|it| !it.is_uploaded());
         if vision.is_none() && hearing.is_none() && adapter.is_none() {

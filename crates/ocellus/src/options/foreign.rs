@@ -20,7 +20,7 @@ const INERT: &str = "_commit_hash _from_model_config transformers_version \
     kv_cache low_memory max_cache_len past_present_share_buffer prefill_chunk_size remove_invalid_values use_cache \
     assistant_confidence_threshold assistant_early_exit assistant_lookbehind is_assistant num_assistant_tokens \
     num_assistant_tokens_schedule speculation_type target_lookbehind use_mtp \
-    bos_token_id decoder_start_token_id image_token_id pad_token_id video_token_id vision_start_token_id";
+    bos_token_id image_token_id pad_token_id video_token_id vision_start_token_id";
 
 /// A setting, the feature that it asks for, and the number that asks for nothing. `false` and `[]` never ask.
 const LACKING: [(&str, &str, Option<f64>); 13] = [

@@ -73,6 +73,8 @@ options! {
         begin_suppress_tokens: Vec<u32> = TOKENS;
         /// Add a bias to the logit of the token that completes a run of ids
         sequence_bias: Vec<(Vec<u32>, f32)> = BIASES;
+        /// The token that the decoder of an encoder-decoder starts from
+        decoder_start_token_id: u32 = TOKEN;
         /// Force this token after a sequence of one token, such as a decoder's start
         forced_bos_token_id: u32 = TOKEN;
         /// Force one of these tokens at the length limit
@@ -123,6 +125,8 @@ options! {
         min_pixels: usize = POSITIVE_COUNT;
         /// The largest area that an image is scaled to
         max_pixels: usize = POSITIVE_COUNT;
+        /// The part of the image that a region task of Florence-2 is about, in pixels
+        region: [f64; 4] = REGION;
         /// Take this many frames from each second of a video
         fps: f64 = RATE;
         /// Take this many frames from a video, evenly spaced

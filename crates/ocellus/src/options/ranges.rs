@@ -65,6 +65,10 @@ pub const DECAY: Range<(usize, f64)> =
     value("START,FACTOR", "a pair of a whole number and a positive factor, such as [15, 1.6]", |&(_, factor)| {
         factor > 0.0 && factor.is_finite()
     });
+pub const REGION: Range<[f64; 4]> =
+    value("X1,Y1,X2,Y2", "four numbers x1,y1,x2,y2 with x1 < x2 and y1 < y2", |&[x1, y1, x2, y2]| {
+        x1 < x2 && y1 < y2 && (x2 - x1).is_finite() && (y2 - y1).is_finite()
+    });
 
 pub const TOKEN: Range<u32> = value("ID", "a token id", |_| true);
 pub const TOKENS: Range<Vec<u32>> = value("ID,...", "a token id or a list of them", |_| true);

@@ -2,7 +2,7 @@
 
 use ocellus_checkpoint::Checkpoint;
 use ocellus_models::Family;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::layers::LIBRARY_MAX_LENGTH;
 use crate::config::as_meant;
@@ -35,11 +35,14 @@ impl Defaults {
         family: Family,
         tokenizer: &Tokenizer,
     ) -> Result<Self, Error> {
-        let (file, settings) = match checkpoint.json(FILE).await? {
+        let (file, mut settings) = match checkpoint.json(FILE).await? {
             Some(Value::Object(settings)) => (FILE, settings),
             Some(_) => return Err(Error::invalid_file(FILE, "it is not a JSON object")),
             None => ("config.json", old_settings(config)),
         };
+        if family.has_encoder {
+            complete_for_encoder(&mut settings, file, config);
+        }
         let (mut options, mut unknown) = (Options::default(), Vec::new());
         for (name, value) in &settings {
             match options.set(name, &as_meant(name, value)) {
@@ -66,6 +69,24 @@ impl Defaults {
         // As in transformers, a checkpoint's temperature alone does not turn sampling on.
         options.do_sample = options.do_sample.or(Some(false));
         Ok(Self { file, options, unknown })
+    }
+}
+
+/// A generation config that does not say how the decoder starts, as Microsoft's for Florence-2, only amends `config`.
+/// BART's own defaults lie under that.
+fn complete_for_encoder(settings: &mut Map<String, Value>, file: &str, config: &Value) {
+    const START: &str = "decoder_start_token_id";
+    let start = [START, "bos_token_id"].into_iter().find_map(|name| settings.get(name).filter(|id| !id.is_null()));
+    if let Some(start) = start.filter(|_| file == FILE).cloned() {
+        settings.insert(START.into(), start);
+        return;
+    }
+    let stated = |name: &str| config.get(name).or(config["text_config"].get(name)).cloned();
+    let ids =
+        [START, "eos_token_id", "forced_eos_token_id"].map(|name| (name.into(), stated(name).unwrap_or(json!(2))));
+    settings.retain(|_, value| !value.is_null());
+    for (name, value) in old_settings(config).into_iter().chain(ids) {
+        settings.entry(name).or_insert(value);
     }
 }
 

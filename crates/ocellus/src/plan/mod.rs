@@ -9,6 +9,7 @@ use ocellus_shaders::Sampling;
 
 use crate::constraint::{Constraint, Pattern};
 use crate::model::Loaded;
+use crate::prompt::Prompt;
 use crate::rules::Rules;
 use crate::text::StopWords;
 use crate::{EarlyStopping, Error, Options, Request};
@@ -59,7 +60,8 @@ impl Limits {
         let (decoder, device) = (&model.network.decoder, &model.device);
         Self {
             prompt,
-            context: decoder.context(device),
+            // An encoder-decoder may use its last position to give one more token, as in transformers.
+            context: decoder.context(device) + usize::from(decoder.has_encoder()),
             cache: decoder.cache_limit(device),
             vocabulary: decoder.vocabulary(),
         }
@@ -68,8 +70,8 @@ impl Limits {
 
 impl Plan {
     /// Adds what needs the tokenizer or the config to [`Self::new`].
-    pub fn for_request(model: &Loaded, request: &Request, prompt_length: usize) -> Result<Self, Error> {
-        let (limits, config) = (Limits::of(model, prompt_length), request.config.clone().unwrap_or_default());
+    pub fn for_request(model: &Loaded, request: &Request, prompt: &Prompt) -> Result<Self, Error> {
+        let (limits, config) = (Limits::of(model, prompt.token_ids.len()), request.config.clone().unwrap_or_default());
         let (mut own, mut checkpoint) = (request.options.clone(), model.defaults.options.clone());
         let merged = own.over(&config.options).over(&checkpoint);
         merged.check_values()?;
@@ -106,6 +108,11 @@ impl Plan {
         let layers = Layers { request: &own, config: &config.options, checkpoint: &checkpoint };
         let mut plan = Self::new(layers, limits)?;
         plan.notes.splice(0..0, notes);
+        if let Some(source) = &prompt.source {
+            let range = format!("a token id between 0 and {}", limits.vocabulary - 1);
+            Error::check_option("decoder_start_token_id", Some(prompt.token_ids[0]), |id| known(&id), &range)?;
+            plan.rules.source = Some(source.token_ids.clone());
+        }
         let spelt = plan.stop_words.words.iter().filter_map(|word| model.tokenizer.id(word));
         plan.stop_tokens = spelt.filter(|&id| !model.tokenizer.is_text(id)).collect();
         if let Some(pattern) = layers.in_order().into_iter().find_map(|layer| Pattern::of(layer).transpose()) {

@@ -1,6 +1,6 @@
 //! Telling the user of settings that cannot change the answer.
 
-use ocellus_models::Input;
+use ocellus_models::{Boxes, Input};
 
 use super::Plan;
 use super::layers::Layers;
@@ -51,7 +51,7 @@ pub fn idle_input_settings(asked: &Options, model: &Loaded, request: &Request) -
     let ignored = model.network.vision.as_ref().map_or(&[][..], |vision| vision.preprocessor.ignores());
     let (splitting, sizing): (Vec<&str>, Vec<&str>) = ignored.iter().partition(|&&name| name == "image_splitting");
     let thinks = model.template.as_ref().is_some_and(|template| template.reads("enable_thinking"));
-    let groups: [(&[&str], bool, &str); 6] = [
+    let groups: [(&[&str], bool, &str); 8] = [
         (
             &["max_image_tokens", "max_soft_tokens", "image_splitting", "min_pixels", "max_pixels"],
             model.network.vision.is_none(),
@@ -66,6 +66,8 @@ pub fn idle_input_settings(asked: &Options, model: &Loaded, request: &Request) -
         (&splitting, true, "the model does not split images"),
         (&sizing, true, "the model sizes images another way; max_image_tokens works in all"),
         (&["fps", "num_frames"], !request.has(Input::Video), "there is no video"),
+        (&["region"], model.boxes != Some(Boxes::Tasks), "only Florence-2 takes one"),
+        (&["decoder_start_token_id"], !model.network.decoder.has_encoder(), "the model has no encoder"),
         (&["audio_window"], !request.has(Input::Audio), "there is no audio"),
         (
             &["enable_thinking"],

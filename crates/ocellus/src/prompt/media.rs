@@ -108,7 +108,7 @@ impl Item {
     }
 }
 
-fn image_options(options: &Options, context: usize) -> ImageOptions {
+pub fn image_options(options: &Options, context: usize) -> ImageOptions {
     let mut settings = ImageOptions::default();
     (settings.max_tokens, settings.splitting) = (options.max_image_tokens, options.image_splitting);
     (settings.min_pixels, settings.max_pixels, settings.budget) =

@@ -2,21 +2,28 @@
 
 mod media;
 mod render;
+mod source;
 
 use std::sync::Arc;
 
 use ocellus_models::{Adaptation, Input, Markup, Sound, Tile};
 use ocellus_shaders::Cursor;
 
+use crate::findings::Reading;
 use crate::model::Loaded;
 use crate::text::Shield;
 use crate::{Error, Message, Options, Part};
 use media::Expansion;
 pub use media::check_input;
+pub use source::Source;
 
 #[derive(Default)]
 pub struct Prompt {
+    /// What the decoder continues.
     pub token_ids: Vec<u32>,
+    /// What an encoder-decoder answers. Its picture is not among the media below.
+    pub source: Option<Source>,
+    pub reading: Reading,
     /// The tiles of all images and videos, and the recordings, in order.
     pub media: Arc<[Placed]>,
     /// The decoder's adapter that they call for.
@@ -58,6 +65,9 @@ impl Prompt {
                 "the request has no messages, or an empty one; give each some text or an image".into(),
             ));
         }
+        if model.network.decoder.has_encoder() {
+            return Self::build_source(model, messages, options);
+        }
 
         let (tokenizer, markup) = (&model.tokenizer, model.network.markup.as_ref());
         let markers = markup.into_iter().flat_map(|markup| {
@@ -75,6 +85,7 @@ impl Prompt {
         let (token_ids, places) = tokenize(model, markup, &expansion.text, &shield)?;
         let mut prompt = Self {
             numbers_media: markup.cuts_text,
+            reading: Reading::of_media(model, &media),
             notes: std::mem::take(&mut expansion.notes),
             ..Self::of_tokens(token_ids)
         };
@@ -96,9 +107,14 @@ impl Prompt {
         Ok(prompt)
     }
 
+    /// The tokens of what was asked: the source, if there is one.
+    pub fn asked(&self) -> &[u32] {
+        self.source.as_ref().map_or(&self.token_ids, |source| &source.token_ids)
+    }
+
     /// The ids as the reference's processor gives them.
     pub fn reported_ids(&self) -> Vec<i64> {
-        let mut ids: Vec<i64> = self.token_ids.iter().copied().map(i64::from).collect();
+        let mut ids: Vec<i64> = self.asked().iter().copied().map(i64::from).collect();
         for (number, placed) in (1..).zip(self.media.iter()).filter(|_| self.numbers_media) {
             placed.places.iter().for_each(|&place| ids[place] = -number);
         }
@@ -139,22 +155,21 @@ impl Prompt {
     }
 
     fn check_against(&self, model: &Loaded) -> Result<(), Error> {
-        let (tokens, context, vocabulary) =
-            (self.token_ids.len(), model.network.decoder.context(&model.device), model.network.decoder.vocabulary());
+        let (tokens, context) = (self.token_ids.len(), model.network.decoder.context(&model.device));
         if tokens == 0 {
             return Err(Error::InvalidRequest("the prompt has no tokens; give some text".into()));
         }
         if tokens >= context {
             return Err(Error::PromptTooLong { tokens, context });
         }
-        match self.token_ids.iter().find(|&&id| id as usize >= vocabulary) {
-            Some(id) => Err(Error::invalid_file(
-                "tokenizer.json",
-                format!("it gives the id {id}, and the model has {vocabulary} tokens"),
-            )),
-            None => Ok(()),
-        }
+        check_vocabulary(model, &self.token_ids)
     }
+}
+
+fn check_vocabulary(model: &Loaded, token_ids: &[u32]) -> Result<(), Error> {
+    let vocabulary = model.network.decoder.vocabulary();
+    let Some(id) = token_ids.iter().find(|&&id| id as usize >= vocabulary) else { return Ok(()) };
+    Err(Error::invalid_file("tokenizer.json", format!("it gives the id {id}, and the model has {vocabulary} tokens")))
 }
 
 /// The ids of a prompt with media, and the places of its placeholders.

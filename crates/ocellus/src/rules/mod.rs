@@ -16,6 +16,8 @@ use penalties::Penalty;
 pub type Candidate = (u32, f64);
 
 pub struct Rules {
+    /// What an encoder-decoder was asked. It takes the prompt's place in the rules that are named for the encoder.
+    pub source: Option<Vec<u32>>,
     prompt_length: usize,
     end_tokens: Vec<u32>,
     penalties: Vec<Penalty>,
@@ -29,7 +31,7 @@ impl Rules {
         let penalties = penalties::in_order(options, &end_tokens, prompt_length, lengths);
         // Beams need a way to go on beside each way to end.
         let least = if options.num_beams.is_some_and(|beams| beams > 1) { end_tokens.len().max(1) + 1 } else { 1 };
-        Self { prompt_length, cuts: Cuts::new(options, sampling, least), end_tokens, penalties }
+        Self { source: None, prompt_length, cuts: Cuts::new(options, sampling, least), end_tokens, penalties }
     }
 
     /// The repetition penalty, if the device's sampler knows all the rest.
@@ -48,9 +50,11 @@ impl Rules {
         if let Some(mask) = mask {
             mask.apply(&mut scores, &self.end_tokens);
         }
+        let (prompt, answer) = sequence.split_at(self.prompt_length);
+        let asked = self.source.as_deref().unwrap_or(prompt);
         for penalty in &self.penalties {
             if !(matches!(penalty, Penalty::MinLength(_)) && mask.is_some_and(Mask::only_ends)) {
-                penalty.apply(&mut scores, sequence, self.prompt_length, &self.end_tokens);
+                penalty.apply(&mut scores, sequence, asked, answer, &self.end_tokens);
             }
         }
         let left = (0..).zip(scores).filter(|(_, score)| *score > f32::NEG_INFINITY);

@@ -62,8 +62,8 @@ pub fn in_order(options: &Options, ends: &[u32], prompt_length: usize, [least, m
 }
 
 impl Penalty {
-    pub fn apply(&self, scores: &mut [f32], sequence: &[u32], prompt_length: usize, ends: &[u32]) {
-        let (prompt, answer) = sequence.split_at(prompt_length);
+    /// `sequence` is what the decoder has seen, which ends with the `answer`. A source's placeholders may have no score.
+    pub fn apply(&self, scores: &mut [f32], sequence: &[u32], prompt: &[u32], answer: &[u32], ends: &[u32]) {
         match self {
             Self::Bias(runs) => {
                 for (run, bias) in runs {
@@ -113,14 +113,17 @@ fn set(scores: &mut [f32], tokens: &[u32], score: f32) {
 
 fn lower(scores: &mut [f32], tokens: &[u32], penalty: f32) {
     for (token, _) in uses(tokens) {
-        let score = scores[token];
-        scores[token] = if score < 0.0 { score * penalty } else { score / penalty };
+        if let Some(score) = scores.get_mut(token) {
+            *score = if *score < 0.0 { *score * penalty } else { *score / penalty };
+        }
     }
 }
 
 /// Bans each token with which `sequence` would end on a run of `size` tokens that `source` has.
 fn ban_repeats(scores: &mut [f32], sequence: &[u32], source: &[u32], size: usize) {
     for run in source.windows(size).filter(|run| sequence.ends_with(&run[..size - 1])) {
-        scores[run[size - 1] as usize] = BANNED;
+        if let Some(score) = scores.get_mut(run[size - 1] as usize) {
+            *score = BANNED;
+        }
     }
 }

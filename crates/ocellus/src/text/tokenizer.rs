@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use ocellus_checkpoint::Checkpoint;
-use ocellus_models::Family;
+use ocellus_models::{Boxes, Family};
+use ocellus_tasks::{added_tokens, is_location};
 use serde_json::{Map, Value};
 use tokenizers::pre_tokenizers::byte_level::ByteLevel;
 use tokenizers::pre_tokenizers::metaspace::{Metaspace, PrependScheme};
@@ -22,7 +23,10 @@ pub struct Tokenizer {
     inner: tokenizers::Tokenizer,
     /// The text of each named token, such as `bos_token`, as templates use them.
     named: Map<String, Value>,
+    /// The tokens that an answer's text leaves out.
     special_ids: HashSet<u32>,
+    /// Florence-2's added tokens. An answer's text keeps them, and of them a user can write the locations.
+    task_ids: HashSet<u32>,
     /// Tokens spell bytes in GPT-2's alphabet, where otherwise they spell text or name one byte.
     byte_level: bool,
 }
@@ -42,6 +46,7 @@ impl Tokenizer {
             config["added_tokens_decoder"].as_object().into_iter().flatten().filter_map(added_token).collect();
         listed.sort_by_key(|(id, _)| *id);
         contained(|| inner.add_tokens(listed.into_iter().map(|(_, token)| token)))?;
+        let task_ids = if family.boxes == Some(Boxes::Tasks) { add_task_tokens(&mut inner)? } else { HashSet::new() };
 
         let map = checkpoint.json("special_tokens_map.json").await?.unwrap_or_default();
         let entries = [&map, config].into_iter().filter_map(Value::as_object).flatten();
@@ -50,9 +55,10 @@ impl Tokenizer {
             .filter_map(|(name, token)| Some((name.clone(), token.as_str().or(token["content"].as_str())?.into())))
             .collect();
         let added = inner.get_added_vocabulary().get_added_tokens_decoder();
-        let special_ids = added.iter().filter(|(_, token)| token.special).map(|(id, _)| *id).collect();
+        let special_ids =
+            added.iter().filter(|(id, token)| token.special && !task_ids.contains(id)).map(|(id, _)| *id).collect();
         let byte_level = inner.get_decoder().is_some_and(is_byte_level);
-        Ok(Self { inner, named, special_ids, byte_level })
+        Ok(Self { inner, named, special_ids, task_ids, byte_level })
     }
 
     pub fn named_tokens(&self) -> &Map<String, Value> {
@@ -69,9 +75,13 @@ impl Tokenizer {
 
     /// The texts that must not come from a user: the special tokens, and the named ones even if not marked so.
     pub fn control_tokens(&self) -> impl Iterator<Item = &str> {
-        let added = self.inner.get_added_vocabulary().get_added_tokens_decoder().values();
+        let added = self.inner.get_added_vocabulary().get_added_tokens_decoder().iter();
         let is_named = |text: &str| self.named.values().any(|name| name == text);
-        added.filter(move |token| token.special || is_named(&token.content)).map(|token| token.content.as_str())
+        let is_control = move |(id, token): &(&u32, &AddedToken)| match self.task_ids.contains(id) {
+            true => !is_location(&token.content),
+            false => token.special || is_named(&token.content),
+        };
+        added.filter(is_control).map(|(_, token)| token.content.as_str())
     }
 
     /// Tokenises a prompt whose users' text `shield` has covered. `framed` adds what the tokenizer puts around a text.
@@ -138,7 +148,12 @@ impl Tokenizer {
     }
 
     pub fn decode(&self, ids: &[u32]) -> Result<String, Error> {
-        contained(|| self.inner.decode(ids, true))
+        self.decode_all(&ids.iter().copied().filter(|&id| self.is_text(id)).collect::<Vec<_>>())
+    }
+
+    /// With the control tokens.
+    pub fn decode_all(&self, ids: &[u32]) -> Result<String, Error> {
+        contained(|| self.inner.decode(ids, false))
     }
 
     /// The byte that a token such as `<0xE2>` names, in tokenizers that fall back to those.
@@ -170,11 +185,20 @@ fn added_token((id, entry): (&String, &Value)) -> Option<(u32, AddedToken)> {
     Some((id.parse().ok()?, token))
 }
 
+/// Microsoft's files leave these to its Python code, and have no placeholder for the image. Returns the ids of all but that.
+fn add_task_tokens(tokenizer: &mut tokenizers::Tokenizer) -> Result<HashSet<u32>, Error> {
+    let of_tasks = added_tokens().filter(|_| tokenizer.token_to_id("<loc_0>").is_none());
+    let missing = of_tasks.chain(["<image>".into()]).filter(|token| tokenizer.token_to_id(token).is_none());
+    let missing: Vec<AddedToken> = missing.map(|token| AddedToken::from(token, true)).collect();
+    contained(|| tokenizer.add_tokens(missing))?;
+    Ok(added_tokens().filter_map(|token| tokenizer.token_to_id(&token)).collect())
+}
+
 /// transformers builds the first steps of some classes anew, whatever the file says.
 fn apply_class(tokenizer: &mut tokenizers::Tokenizer, config: &Value) -> Result<(), Error> {
     let add_prefix_space = config["add_prefix_space"].as_bool();
     match config["tokenizer_class"].as_str().unwrap_or_default().trim_end_matches("Fast") {
-        "GPT2Tokenizer" => {
+        "GPT2Tokenizer" | "BartTokenizer" | "RobertaTokenizer" => {
             tokenizer.with_pre_tokenizer(Some(ByteLevel::default().add_prefix_space(add_prefix_space == Some(true))));
         }
         "LlamaTokenizer" if !tokenizer.get_decoder().is_some_and(is_byte_level) => {

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::budget::Budget;
-use crate::block::{Biases, Block, BlockNames, BlockSettings, Qkv, Sandwich, Up};
+use crate::block::{Biases, Block, BlockNames, BlockSettings, Norms, Qkv, Sandwich, Up};
 use crate::config::{CONFIG, Size, Small, activation, overlay, parse, require};
 use crate::decoder::{plain_frequencies, tower_rope_base};
 use crate::families::Parts;
@@ -81,7 +81,7 @@ impl Settings {
             mlp_width: config.intermediate_size.0,
             activation: activation(&config.hidden_activation)?,
             biases: Biases::NONE,
-            centred: false,
+            norms: Norms::Rms,
             epsilon: config.rms_norm_eps,
             sandwich: Some(Sandwich { clips: config.use_clipped_linears, ..Sandwich::default() }),
         };
@@ -122,7 +122,7 @@ impl Settings {
         // A stored patch goes by pixel and then by channel.
         let stored_column = |column: usize| column % area * 3 + column / area;
         let patches =
-            weights.reordered(&name("patch_embedder.input_proj.weight"), [width, 3 * area], stored_column).await?;
+            weights.reordered(&name("patch_embedder.input_proj.weight"), &[width, 3 * area], stored_column).await?;
         let table = name("patch_embedder.position_embedding_table");
         let positions = weights.flattened(&table, [config.position_embedding_size.0, width]).await?;
         if positions.storage() == ocellus_shaders::Storage::Fp8 {

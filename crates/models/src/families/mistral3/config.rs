@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::rows::Rows;
 use crate::ModelError;
-use crate::block::{Biases, BlockNames, BlockSettings, Qkv, Up};
+use crate::block::{Biases, BlockNames, BlockSettings, Norms, Qkv, Up};
 use crate::config::{CONFIG, Size, Small, activation, overlay, parse, require};
 use crate::decoder::{DecoderSettings, plain_frequencies, tower_rope_base};
 use crate::families::{Parts, text};
@@ -89,7 +89,7 @@ impl Settings {
             mlp_width: vision.intermediate_size.0,
             activation: activation(&vision.hidden_act)?,
             biases: Biases::NONE,
-            centred: false,
+            norms: Norms::Rms,
             epsilon: 1e-5,
             sandwich: None,
         };

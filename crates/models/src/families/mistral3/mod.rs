@@ -51,7 +51,7 @@ async fn tower(weights: &mut Weights<'_>, settings: Settings) -> Result<Box<dyn 
         last_norm: weights.rms_norm(&format!("{projector}.norm"), width, decoder.block.epsilon).await?,
         projector: vec![
             Projection {
-                linear: Linear::channel_major(weights, &merger, width, [width, area], false).await?,
+                linear: Linear::channel_major(weights, &merger, &[width, width * area], width, false).await?,
                 activation: None,
             },
             Projection {

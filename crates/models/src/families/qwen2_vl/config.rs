@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::resolution::{Limits, Resolution};
 use crate::ModelError;
-use crate::block::{Biases, BlockNames, BlockSettings, Qkv, Up};
+use crate::block::{Biases, BlockNames, BlockSettings, Norms, Qkv, Up};
 use crate::config::{CONFIG, Size, Small, activation, overlay, parse, require};
 use crate::decoder::{DecoderSettings, Dialect, plain_frequencies, tower_rope_base};
 use crate::families::{Parts, text};
@@ -92,7 +92,7 @@ impl Settings {
             mlp_width,
             activation: activation(&vision.hidden_act)?,
             biases: Biases::ALL,
-            centred: true,
+            norms: Norms::Layer,
             epsilon: 1e-6,
             sandwich: None,
         };

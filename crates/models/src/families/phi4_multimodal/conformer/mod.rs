@@ -90,7 +90,8 @@ async fn subsampling(weights: &mut Weights<'_>, prefix: &str, settings: &Setting
         halvings.push(Halving { filter, pointwise: Some(pointwise), norm: None });
     }
     let inputs = [channels, config.input_size.0.div_ceil(reduction)];
-    let output = Linear::channel_major(weights, &format!("{prefix}.out"), config.hidden_size.0, inputs, true).await?;
+    let shape = [config.hidden_size.0, inputs[0] * inputs[1]];
+    let output = Linear::channel_major(weights, &format!("{prefix}.out"), &shape, inputs[0], true).await?;
     Ok(Subsampling { halvings, activation: settings.activations.subsampling, output })
 }
 
