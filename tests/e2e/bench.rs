@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::command::{CPU, Expect, GPU, TINY_LLAMA, TINY_SMOLVLM, ocellus};
+use crate::command::{CPU, Expect, GPU, TINY_BART, TINY_FLORENCE2, TINY_LLAMA, TINY_SMOLVLM, ocellus};
 
 fn bench(model: &str, device: &str) -> Command {
     let mut command = ocellus("bench", model, device);
@@ -45,6 +45,12 @@ fn only_a_model_with_per_layer_rows_has_their_time() {
 fn a_vision_model_on_the_gpu_has_image_time_and_device_memory() {
     let report = report(TINY_SMOLVLM, GPU);
     assert!(is_positive(&report["image_ms"]) && is_positive(&report["peak_device_bytes"]), "{report}");
+}
+
+#[test]
+fn an_encoder_decoder_has_every_figure() {
+    assert!(is_positive(&report(TINY_FLORENCE2, CPU)["image_ms"]));
+    assert_eq!(report(TINY_BART, CPU).get("image_ms"), Some(&Value::Null));
 }
 
 #[test]

@@ -126,6 +126,8 @@ pub struct Sequence {
     #[serde(default)]
     pub logprobs: Vec<f64>,
     pub score: Option<f64>,
+    /// Only for a task of Florence-2.
+    pub parsed: Option<Value>,
 }
 
 /// The entries of a file in `tests/fixtures/answers`.

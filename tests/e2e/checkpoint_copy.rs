@@ -78,6 +78,11 @@ impl CheckpointCopy {
         self.edit_tensors(|tensors| drop(tensors.remove(position(tensors, name))));
     }
 
+    pub fn rename_tensor(&self, name: &str, new_name: &str) {
+        self.duplicate_tensor(name, new_name);
+        self.remove_tensor(name);
+    }
+
     pub fn duplicate_tensor(&self, name: &str, new_name: &str) {
         self.edit_tensors(|tensors| {
             let original = tensors[position(tensors, name)].clone();

@@ -23,6 +23,8 @@ pub const TINY_LLAMA: &str = "tests/fixtures/tiny-llama";
 pub const TINY_SMOLVLM: &str = "tests/fixtures/tiny-smolvlm";
 pub const TINY_QWEN2_VL: &str = "tests/fixtures/tiny-qwen2-vl";
 pub const TINY_GEMMA4: &str = "tests/fixtures/tiny-gemma4";
+pub const TINY_FLORENCE2: &str = "tests/fixtures/tiny-florence2";
+pub const TINY_BART: &str = "tests/fixtures/tiny-bart";
 pub const CAT: &str = "examples/cat.png";
 pub const SOUND: &str = "tests/fixtures/sounds/short.wav";
 
@@ -64,6 +66,9 @@ pub fn flags(options: &Map<String, Value>) -> Vec<String> {
         let name = name.replace('_', "-");
         match value {
             Value::Bool(on) if name != "early-stopping" => vec![format!("--{}{name}", if *on { "" } else { "no-" })],
+            Value::Array(sides) if name == "region" => {
+                vec![format!("--{name}"), sides.iter().map(plain).collect::<Vec<_>>().join(",")]
+            }
             Value::Array(texts) if texts.iter().all(Value::is_string) => {
                 texts.iter().flat_map(|text| [format!("--{name}"), plain(text)]).collect()
             }

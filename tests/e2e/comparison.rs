@@ -4,6 +4,7 @@ use std::fmt::Debug;
 use std::process::Command;
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::cases::{Case, Sequence};
 use crate::checkpoint_copy::CheckpointCopy;
@@ -29,6 +30,7 @@ struct Found {
     token_ids: Vec<u32>,
     logprobs: Vec<Step>,
     score: Option<f64>,
+    parsed: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -84,6 +86,9 @@ fn sequence_difference(found: &Found, expected: &Sequence, tolerance: f64) -> Re
     let (ending, wanted) = ((&found.text, &found.finish_reason), (&expected.text, &expected.finish_reason));
     if ending != wanted {
         return Err(format!("text and finish reason are {ending:?}, expected {wanted:?}"));
+    }
+    if found.parsed != expected.parsed {
+        return Err(format!("parsed is {:?}, expected {:?}", found.parsed, expected.parsed));
     }
 
     let steps = found.logprobs.iter().zip(&expected.logprobs).enumerate();

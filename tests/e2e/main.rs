@@ -3,11 +3,13 @@
 //! The expected answers are those of transformers, recorded by `tests/reference`. The tests of real checkpoints
 //! download them on first use, and the long ones run only with `--ignored`.
 
+mod annotate;
 mod audio;
 mod audio_file;
 mod audio_windows;
 mod bad_input;
 mod bad_options;
+mod bart;
 mod bench;
 mod cases;
 mod checkpoint_copy;
@@ -17,6 +19,9 @@ mod control_tokens;
 mod families;
 mod family_input;
 mod family_layouts;
+mod florence;
+mod florence_input;
+mod florence_layouts;
 mod foreign_configs;
 mod gemma;
 mod gemma_genai;

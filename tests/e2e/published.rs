@@ -1,5 +1,5 @@
-//! The published settings of Qwen, Mistral, Phi and Gemma checkpoints, unmodified. With no weights beside them, loading
-//! must get as far as asking for those.
+//! The published settings of Qwen, Mistral, Phi, Gemma and Florence-2 checkpoints, unmodified. With no weights beside them,
+//! loading must get as far as asking for those.
 //!
 //! They live outside the repository, so these tests run only when `OCELLUS_SHARED` names the folder that holds their
 //! `checkpoints`.
@@ -41,6 +41,11 @@ fn every_release_lacks_only_its_weights() {
         ("microsoft--phi-4", "phi4"),
         ("google--gemma-4-E2B-it", "gemma4"),
         ("google--gemma-4-E4B-it", "gemma4"),
+        ("florence-community--Florence-2-base", "florence2"),
+        ("florence-community--Florence-2-large", "florence2"),
+        ("microsoft--Florence-2-base", "florence2-microsoft"),
+        ("microsoft--Florence-2-large", "florence2-microsoft"),
+        ("microsoft--Florence-2-large-ft", "florence2-microsoft"),
     ];
     for (release, family) in releases {
         let Some(copy) = published_over_tiny(release, family) else { return };

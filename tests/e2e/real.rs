@@ -69,6 +69,12 @@ on_both_devices! {
     smolvlm_beams: "smolvlm-beams",
 }
 
+on_both_devices! {
+    "bart-real";
+    #[ignore = "downloads 1.6 GB, and is slow without a GPU"]
+    bart_large_cnn: "bart-large-cnn",
+}
+
 /// A software adapter would not choose these kernels, and they are the ones that users' GPUs run.
 mod hardware_kernels {
     const FLAGS: &[&str] = &["--kernels", "hardware"];

@@ -3,6 +3,7 @@
 import "./audio.js";
 import "./controls.js";
 import "./conversations.js";
+import "./encoder-decoders.js";
 import "./families.js";
 import "./multimodal.js";
 import "./network.js";

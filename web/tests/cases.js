@@ -24,6 +24,8 @@ export const FAMILIES = readCases("families.json");
 export const GEMMA = readCases("gemma4.json");
 export const PHI_MULTIMODAL = readCases("phi-multimodal.json");
 export const PHI_WITHOUT_ADAPTERS = readCases("phi-multimodal-base.json");
+export const FLORENCE = readCases("florence2.json");
+export const BART = readCases("bart.json");
 export const REAL = readCases("real.json");
 
 export function named(cases, name) {
@@ -105,7 +107,7 @@ export function assertAgrees(answer, recorded) {
 }
 
 function assertSameSequence(found, expected, assertClose) {
-  for (const field of ["token_ids", "text", "finish_reason"]) {
+  for (const field of ["token_ids", "text", "finish_reason", "parsed"]) {
     assert.deepEqual({ [field]: found[field] }, { [field]: expected[field] });
   }
   const scored = found.logprobs.map(({ token_id }) => token_id);

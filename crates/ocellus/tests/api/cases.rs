@@ -37,7 +37,7 @@ pub fn prompt(case: &Value) -> Vec<u32> {
 pub fn check(model: &Model, case: &Value) -> Run {
     let run = stream(model, request(case, json!({"logprobs": true, "top_logprobs": 5})), |_| false);
     let (answer, expected) = (serde_json::to_value(&run.answer).unwrap(), &case["expected"]);
-    for field in ["prompt_token_ids", "token_ids", "text", "finish_reason"] {
+    for field in ["prompt_token_ids", "token_ids", "text", "finish_reason", "parsed"] {
         assert_eq!(answer[field], expected[field], "{field} of {}", case["name"]);
     }
     let tolerance = if parts(case).all(|part| part["type"] == "text") { 0.005 } else { 0.05 };

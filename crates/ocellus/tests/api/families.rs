@@ -13,7 +13,7 @@ fn families() -> Vec<(String, Vec<Value>)> {
     by_model(list(&recorded("families")))
 }
 
-fn by_model(cases: Vec<Value>) -> Vec<(String, Vec<Value>)> {
+pub fn by_model(cases: Vec<Value>) -> Vec<(String, Vec<Value>)> {
     let groups = cases.chunk_by(|one, next| one["model"] == next["model"]);
     groups.map(|cases| (cases[0]["model"].as_str().unwrap().to_owned(), cases.to_vec())).collect()
 }

@@ -5,6 +5,7 @@ mod cases;
 mod configs;
 mod constraints;
 mod conversations;
+mod encoder_decoders;
 mod example;
 mod families;
 mod full_size;

@@ -9,9 +9,10 @@ use ocellus::{BoxFuture, CheckpointError, Input, ModelError, Source, block_on};
 use ocellus_checkpoint::Checkpoint;
 use ocellus_models::{Family, Network, Parts};
 use ocellus_shaders::Device;
-use serde_json::{Value, json};
+use regex::Regex;
+use serde_json::{Map, Value, json};
 
-use crate::{read, read_json};
+use crate::{in_repository, list, read, read_json};
 
 /// Each file's first bytes, and its size. Reading further fails.
 struct Headers(BTreeMap<String, (Vec<u8>, u64)>);
@@ -69,7 +70,7 @@ fn check(config: &Value, texts: &[(&str, String)], shapes: &Shapes) -> Result<Ne
 /// The list loads, and does not with a tensor more, a tensor less or another shape.
 fn assert_accounted_for(config: &Value, texts: &[(&str, String)], shapes: &Shapes, samples: &[&str]) {
     let network = check(config, texts, shapes).unwrap();
-    assert!(network.vision.is_some() && network.hearing.is_some());
+    assert!(network.vision.is_some() && network.hearing.is_some() != (config["model_type"] == "florence2"));
     for &name in samples {
         let mut changed = [shapes.clone(), shapes.clone(), shapes.clone()];
         changed[0].insert(format!("{name}_more"), vec![1]);
@@ -146,4 +147,85 @@ fn every_tensor_of_phi_4_multimodal_is_accounted_for() {
         "model.embed_tokens_extend.audio_embed.encoder.encoders.23.conv.glu.b2",
     ];
     assert_accounted_for(&read_json(&folder.join("config.partial.json")), &texts, &shapes, &samples);
+}
+
+fn stored_shapes(folder: &Path) -> Shapes {
+    let file = std::fs::read(folder.join("model.safetensors")).unwrap();
+    let (length, rest) = file.split_first_chunk().unwrap();
+    let mut header: Map<String, Value> = serde_json::from_slice(&rest[..u64::from_le_bytes(*length) as usize]).unwrap();
+    header.remove("__metadata__");
+    header.into_iter().map(|(name, entry)| (name, list(&entry["shape"]))).collect()
+}
+
+/// The lengths that a Florence-2 config gives the tensor of this name, in an order that is the same for every config.
+fn florence_lengths(config: &Value, name: &str, stage: Option<usize>) -> Vec<u64> {
+    let number = |pointer: &str| config.pointer(pointer).and_then(Value::as_u64).unwrap();
+    let widths: Vec<u64> = list(&config["vision_config"]["dim_embed"]);
+    match stage {
+        Some(stage) => vec![widths[stage], 3 * widths[stage], 4 * widths[stage], widths[stage.saturating_sub(1)]],
+        None if name.contains("language_model") => {
+            let sizes = ["d_model", "encoder_ffn_dim", "decoder_ffn_dim", "vocab_size"];
+            let sizes = sizes.map(|size| number(&format!("/text_config/{size}")));
+            [&sizes[..], &[number("/text_config/max_position_embeddings") + 2]].concat()
+        }
+        None => vec![
+            widths[3],
+            widths[3] / 2,
+            number("/vision_config/projection_dim"),
+            number("/vision_config/image_pos_embed/max_pos_embeddings"),
+            number("/vision_config/visual_temporal_embedding/max_temporal_embeddings"),
+        ],
+    }
+}
+
+/// No list of Florence-2's tensors is at hand, so those of a tiny checkpoint grow to the sizes and depths of `config`.
+fn florence_shapes(tiny: &Path, config: &Value) -> Shapes {
+    let tiny_config = read_json(&tiny.join("config.json"));
+    let staged = Regex::new(r"(?:convs|blocks)\.(\d)").unwrap();
+    let repeated = Regex::new(r"(.*(?:blocks\.\d|(encoder|decoder)\.layers))\.\d(.*)").unwrap();
+    let mut shapes = Shapes::new();
+    for (name, mut shape) in stored_shapes(tiny) {
+        let stage = staged.captures(&name).map(|found| found[1].parse().unwrap());
+        let [small, large] = [&tiny_config, config].map(|config| florence_lengths(config, &name, stage));
+        for length in &mut shape {
+            *length = small.iter().position(|each| each == length).map_or(*length, |index| large[index]);
+        }
+        let Some(found) = repeated.captures(&name) else {
+            shapes.insert(name, shape);
+            continue;
+        };
+        let depth = match stage {
+            Some(stage) => &config["vision_config"]["depths"][stage],
+            None => &config["text_config"][format!("{}_layers", &found[2])],
+        };
+        let names = (0..depth.as_u64().unwrap()).map(|layer| format!("{}.{layer}{}", &found[1], &found[3]));
+        shapes.extend(names.map(|name| (name, shape.clone())));
+    }
+    shapes
+}
+
+#[test]
+fn every_florence_2_config_loads_tensors_of_its_sizes() {
+    let community =
+        ["model.vision_tower.blocks.2.8.channel_block.conv2.weight", "model.language_model.decoder.layers.5.fc1.bias"];
+    let microsoft =
+        ["vision_tower.blocks.2.8.channel_block.conv2.fn.dw.weight", "image_pos_embed.row_embeddings.weight"];
+    // Each has its number of parameters in tens of millions.
+    let releases = [
+        ("florence-community--Florence-2-base", "tiny-florence2", community, 23),
+        ("florence-community--Florence-2-large", "tiny-florence2", community, 77),
+        ("microsoft--Florence-2-base", "tiny-florence2-microsoft", microsoft, 23),
+        ("microsoft--Florence-2-large", "tiny-florence2-microsoft", microsoft, 77),
+        ("microsoft--Florence-2-large-ft", "tiny-florence2-microsoft", microsoft, 77),
+    ];
+    for (release, tiny, samples, size) in releases {
+        let Some(folder) = published(release) else { return };
+        let config = read_json(&folder.join("config.json"));
+        let shapes = florence_shapes(&in_repository(&format!("tests/fixtures/{tiny}")), &config);
+        assert_eq!(shapes.values().map(|shape| bytes(shape) / 2).sum::<u64>() / 10_000_000, size, "{release}");
+        let files = ["preprocessor_config.json", "processor_config.json"].into_iter();
+        let texts: Vec<_> =
+            files.filter(|file| folder.join(file).exists()).map(|file| (file, read(&folder.join(file)))).collect();
+        assert_accounted_for(&config, &texts, &shapes, &samples);
+    }
 }

@@ -16,31 +16,44 @@ use crate::{DEVICES, in_repository, list, read_audio, read_image, recorded};
 const GEMMA: &str = "tests/fixtures/tiny-gemma4";
 const PHI: [&str; 2] = ["tests/fixtures/tiny-phi4mm", "tests/fixtures/tiny-phi4-multimodal"];
 
+/// Compares a tower's output with the recorded one, on a device whose buffers hold at most `limit` bytes.
+fn assert_tower_agrees(recorded: &Value, choice: DeviceChoice, limit: u64) {
+    let (model, expected) = (recorded["model"].as_str().unwrap(), list::<Vec<f32>>(&recorded["features"]).concat());
+    let device = block_on(Device::open(choice)).unwrap().with_max_weight_buffer(limit);
+    let network = network(model, &device);
+    let pieces = if recorded["audio"].is_null() {
+        let vision = network.vision.unwrap();
+        let prepared = vision.preprocessor.prepare(&read_image(&recorded["image"]), ImageOptions::default());
+        block_on(block_on(vision.tower.upload(&device)).unwrap().encode(&device, &prepared.unwrap().tiles[0]))
+    } else {
+        let sound = Sound { audio: read_audio(&recorded["audio"]), beside_images: false };
+        block_on(block_on(network.hearing.unwrap().tower.upload(&device)).unwrap().encode(&device, &sound))
+    };
+    let actual: Vec<f32> = pieces.unwrap().iter().flat_map(|piece| block_on(device.read(piece)).unwrap()).collect();
+    let differences = actual.iter().zip(&expected).map(|(actual, expected)| (actual - expected).abs());
+    let (worst, input) = (differences.max_by(f32::total_cmp).unwrap(), [&recorded["image"], &recorded["audio"]]);
+    println!("{model}, {input:?} on {device:?}: {worst:e}");
+    assert!(actual.len() == expected.len() && worst < 5e-5, "{worst} in {model}, {input:?} on {device:?}");
+}
+
 #[test]
 fn each_tower_that_sees_or_hears_equals_the_reference() {
     for recorded in
         ["gemma4-towers", "phi-multimodal-towers"].into_iter().flat_map(|name| list::<Value>(&recorded(name)))
     {
-        let (model, expected) = (recorded["model"].as_str().unwrap(), list::<Vec<f32>>(&recorded["features"]).concat());
         for (choice, limit) in DEVICES.into_iter().flat_map(|choice| [(choice, u64::MAX), (choice, 150_000)]) {
-            let device = block_on(Device::open(choice)).unwrap().with_max_weight_buffer(limit);
-            let network = network(model, &device);
-            let pieces = if recorded["audio"].is_null() {
-                let vision = network.vision.unwrap();
-                let prepared = vision.preprocessor.prepare(&read_image(&recorded["image"]), ImageOptions::default());
-                block_on(block_on(vision.tower.upload(&device)).unwrap().encode(&device, &prepared.unwrap().tiles[0]))
-            } else {
-                let sound = Sound { audio: read_audio(&recorded["audio"]), beside_images: false };
-                block_on(block_on(network.hearing.unwrap().tower.upload(&device)).unwrap().encode(&device, &sound))
-            };
-            let actual: Vec<f32> =
-                pieces.unwrap().iter().flat_map(|piece| block_on(device.read(piece)).unwrap()).collect();
-            let differences = actual.iter().zip(&expected).map(|(actual, expected)| (actual - expected).abs());
-            let (worst, input) =
-                (differences.max_by(f32::total_cmp).unwrap(), [&recorded["image"], &recorded["audio"]]);
-            println!("{model}, {input:?} on {device:?}: {worst:e}");
-            assert!(actual.len() == expected.len() && worst < 5e-5, "{worst} in {model}, {input:?} on {device:?}");
+            assert_tower_agrees(&recorded, choice, limit);
         }
+    }
+}
+
+/// The first stage's features take 18,240 bytes, so under the small limit its wider results come in pieces.
+#[test]
+fn the_tower_of_florence_2_equals_the_reference_in_both_layouts() {
+    const LIMITS: [u64; 2] = [u64::MAX, 20_000];
+    for (recorded, on_gpu) in list::<Value>(&recorded("florence2-towers")).iter().zip(LIMITS) {
+        LIMITS.into_iter().for_each(|limit| assert_tower_agrees(recorded, DeviceChoice::Cpu, limit));
+        assert_tower_agrees(recorded, DeviceChoice::NATIVE_GPU, on_gpu);
     }
 }
 
