@@ -14,6 +14,7 @@ from pathlib import Path
 import torch
 import transformers
 
+import adapters
 import bart_answers
 import cases
 import checkpoints
@@ -106,6 +107,7 @@ def main() -> None:
     bart_answers.write_tiny()
     florence_answers.write_all()
     florence_tasks.write_all()
+    adapters.write_all()
     tokenizer_classes.write_all()
     if arguments.published:
         published_templates.write_all(arguments.published)
