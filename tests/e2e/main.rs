@@ -4,6 +4,7 @@
 //! download them on first use, and the long ones run only with `--ignored`.
 
 mod annotate;
+mod adapters;
 mod audio;
 mod audio_file;
 mod audio_windows;
@@ -30,15 +31,19 @@ mod gemma_input;
 mod gemma_layouts;
 mod hub;
 mod json_file;
+mod mlx;
 mod mock_hub;
+mod other_formats;
 mod output;
 mod phi_multimodal;
 mod phi_multimodal_adapters;
 mod phi_multimodal_layouts;
 mod precedence;
 mod published;
+mod quantize;
 mod real;
 mod sampling;
 mod stopping;
+mod stored;
 mod structured;
 mod tiny;
