@@ -41,6 +41,11 @@ impl Checkpoint {
         self.source.name()
     }
 
+    /// Where its files come from.
+    pub fn source(&self) -> &dyn Source {
+        self.source.as_ref()
+    }
+
     /// The text of `file` without a byte-order mark, or `None` if there is no such file.
     pub async fn text(&self, file: &str) -> Result<Option<String>, CheckpointError> {
         let Some(size) = self.source.size(file).await? else { return Ok(None) };
@@ -96,12 +101,21 @@ impl Checkpoint {
 
     /// Whether there are ONNX graphs and no safetensors. What cannot be found out counts as no.
     pub async fn is_onnx_export(&self) -> bool {
+        self.lacks_weights().await && self.source.has_onnx_graphs().await
+    }
+
+    /// Whether there are GGUF files and no safetensors, likewise.
+    pub async fn is_gguf_export(&self) -> bool {
+        self.source.has_gguf_files() && self.lacks_weights().await
+    }
+
+    async fn lacks_weights(&self) -> bool {
         for file in [WEIGHTS, INDEX] {
-            if !matches!(self.source.size(file).await, Ok(None)) {
+            if !matches!(self.source.exists(file).await, Ok(false)) {
                 return false;
             }
         }
-        self.source.has_onnx_graphs().await
+        true
     }
 
     /// `len` bytes of `tensor`, starting `offset` bytes into it.

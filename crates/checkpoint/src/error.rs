@@ -15,6 +15,12 @@ pub enum CheckpointError {
     #[error("{path:?} is a file; pass the folder that holds it and config.json")]
     NotAFolder { path: PathBuf },
 
+    /// The model is in llama.cpp's format.
+    #[error(
+        "{model} is in the GGUF format, which is not supported; use the safetensors release that it was made from, with --quantize q8 or q4 (quantize in code) to make it smaller"
+    )]
+    Gguf { model: String },
+
     /// A model name, revision, file name or setting is malformed.
     #[error("{value:?} is not a valid {what}; {remedy}")]
     InvalidName { what: &'static str, value: String, remedy: &'static str },
@@ -37,6 +43,22 @@ pub enum CheckpointError {
     /// A file is needed that is not cached, and the network is switched off.
     #[error("{file} of {model} is not in the cache and HF_HUB_OFFLINE is set; unset it to download the file")]
     NotCached { model: String, file: String },
+
+    /// A pull was asked for, and the network is switched off.
+    #[error("cannot pull {model} while HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE is set; unset it")]
+    Offline { model: String },
+
+    /// The model or revision to remove is not in the cache.
+    #[error("{model} is not in the cache at {cache:?}; `ocellus list` shows what is")]
+    NothingToRemove { model: String, cache: PathBuf },
+
+    /// The model to remove is being downloaded or run.
+    #[error("{model} is being downloaded or run, so nothing was removed; stop that program or wait for it")]
+    InUse { model: String },
+
+    /// A removal would have to follow a link.
+    #[error("{path:?} is a link, and removing follows none; delete it and what it leads to yourself")]
+    LinkedFolder { path: PathBuf },
 
     /// A request failed, or what it brought was damaged.
     #[error("cannot fetch {url}: {cause}; check the connection and try again")]
@@ -79,16 +101,19 @@ impl CheckpointError {
     pub fn code(&self) -> &'static str {
         match self {
             Self::NoSuchFolder { .. } | Self::NotAFolder { .. } | Self::ModelNotFound { .. } => "model_not_found",
+            Self::Gguf { .. } => "unsupported_model",
             Self::InvalidName { .. } => "invalid_name",
             Self::RevisionNotFound { .. } => "revision_not_found",
             Self::Denied { .. } => "access_denied",
-            Self::NotCached { .. } => "not_cached",
+            Self::NotCached { .. } | Self::NothingToRemove { .. } => "not_cached",
+            Self::Offline { .. } => "offline",
+            Self::InUse { .. } => "in_use",
             Self::Network { .. } => "network",
             Self::RateLimited { .. } => "rate_limited",
             Self::MissingFile { .. } | Self::NoWeights { .. } => "missing_file",
             Self::LfsPointer { .. } | Self::Invalid { .. } => "invalid_checkpoint",
             Self::OutOfRange { .. } => "out_of_range",
-            Self::Io { .. } => "io",
+            Self::Io { .. } | Self::LinkedFolder { .. } => "io",
         }
     }
 

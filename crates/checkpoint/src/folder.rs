@@ -35,6 +35,10 @@ impl FolderSource {
     }
 }
 
+pub(crate) fn is_gguf(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf"))
+}
+
 impl Source for FolderSource {
     fn name(&self) -> String {
         self.root.display().to_string()
@@ -42,6 +46,10 @@ impl Source for FolderSource {
 
     fn size<'a>(&'a self, file: &'a str) -> BoxFuture<'a, Result<Option<u64>, CheckpointError>> {
         Box::pin(async move { self.file_size(file) })
+    }
+
+    fn has_gguf_files(&self) -> bool {
+        fs::read_dir(&self.root).into_iter().flatten().flatten().any(|entry| is_gguf(&entry.path()))
     }
 
     fn has_onnx_graphs(&self) -> BoxFuture<'_, bool> {

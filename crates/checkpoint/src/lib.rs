@@ -25,6 +25,9 @@ mod open;
 #[cfg(not(target_family = "wasm"))]
 pub use {
     folder::FolderSource,
-    hub::{Download, HubConfig, HubSource},
-    open::open_source,
+    hub::{
+        CachedModel, CachedRevision, Download, HubConfig, HubSource, Pull, Pulled, Removed, cached_models,
+        remove_cached,
+    },
+    open::{open_headers, open_source},
 };

@@ -15,15 +15,17 @@ pub fn split_revision(model: &str) -> (&str, Option<&str>) {
 
 /// Whether `id` is `owner/name` by the hub's rules, which keep `--` free to join the two in a folder name.
 pub(crate) fn is_repository(id: &str) -> bool {
-    let is_part = |part: &str| {
-        (1..=96).contains(&part.len())
-            && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
-            && !part.starts_with(['-', '.'])
-            && !part.ends_with(['-', '.'])
-            && !part.contains("--")
-            && !part.contains("..")
-    };
-    id.split_once('/').is_some_and(|(owner, name)| is_part(owner) && is_part(name))
+    id.split_once('/').is_some_and(|(owner, name)| is_id_part(owner) && is_id_part(name))
+}
+
+/// Whether `part` can be an owner or a name.
+pub(crate) fn is_id_part(part: &str) -> bool {
+    (1..=96).contains(&part.len())
+        && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+        && !part.starts_with(['-', '.'])
+        && !part.ends_with(['-', '.'])
+        && !part.contains("--")
+        && !part.contains("..")
 }
 
 /// Whether `name`, joined to a folder, stays inside it on every operating system.

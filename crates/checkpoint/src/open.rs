@@ -2,7 +2,16 @@
 
 use std::path::Path;
 
+use crate::folder::is_gguf;
 use crate::{CheckpointError, Download, FolderSource, HubConfig, HubSource, Source, is_hub_id};
+
+/// Opens `model` as [`open_source`] does, to read only small parts of its files. Nothing is added to the cache.
+pub fn open_headers(model: &str, revision: Option<&str>) -> Result<Box<dyn Source>, CheckpointError> {
+    if Path::new(model).exists() || !is_hub_id(model) {
+        return open_source(model, revision, |_| {});
+    }
+    Ok(HubSource::new(model, revision, HubConfig::from_env(), |_| {})?.for_headers())
+}
 
 /// Opens `model`: a folder if one exists under that name, else a hub id, `owner/name` or `owner/name@revision`.
 ///
@@ -20,6 +29,8 @@ pub fn open_source(
             return Err(CheckpointError::InvalidName { what: "revision", value: revision.to_owned(), remedy });
         }
         Ok(Box::new(FolderSource::new(path)))
+    } else if path.exists() && is_gguf(path) {
+        Err(CheckpointError::Gguf { model: model.to_owned() })
     } else if path.exists() {
         Err(CheckpointError::NotAFolder { path: path.to_owned() })
     } else if is_hub_id(model) {

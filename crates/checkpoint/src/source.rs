@@ -32,6 +32,11 @@ pub trait Source: Shareable {
     /// The size of `file` in bytes, or `None` if the model has no such file.
     fn size<'a>(&'a self, file: &'a str) -> BoxFuture<'a, Result<Option<u64>, CheckpointError>>;
 
+    /// Whether the model has `file`. A source that downloads a file to learn its size must implement this.
+    fn exists<'a>(&'a self, file: &'a str) -> BoxFuture<'a, Result<bool, CheckpointError>> {
+        Box::pin(async move { Ok(self.size(file).await?.is_some()) })
+    }
+
     /// Exactly `len` bytes of `file`, starting at `offset`.
     fn read<'a>(&'a self, file: &'a str, offset: u64, len: usize) -> BoxFuture<'a, Result<Vec<u8>, CheckpointError>>;
 
@@ -41,12 +46,18 @@ pub trait Source: Shareable {
         Box::pin(async { Ok(()) })
     }
 
+    /// Whether the model has GGUF files, for a better message when it cannot be loaded. A source that cannot list its files
+    /// goes by the name, as the hub's conversions have it in theirs.
+    fn has_gguf_files(&self) -> bool {
+        self.name().to_lowercase().contains("gguf")
+    }
+
     /// Whether the model has ONNX graphs, for a better message when it cannot be loaded. A source that cannot list its
     /// files looks for the names that exporters give them.
     fn has_onnx_graphs(&self) -> BoxFuture<'_, bool> {
         Box::pin(async move {
             for file in ["genai_config.json", "model.onnx", "onnx/model.onnx", "onnx/decoder_model_merged.onnx"] {
-                if matches!(self.size(file).await, Ok(Some(_))) {
+                if matches!(self.exists(file).await, Ok(true)) {
                     return true;
                 }
             }

@@ -1,7 +1,9 @@
 //! One model's part of the cache, laid out as `huggingface_hub` does it.
 //!
 //! ```text
-//! .locks/models--owner--name/ETAG.lock
+//! .locks/models--owner--name/
+//!     ETAG.lock                held while that blob is downloaded
+//!     ocellus.use.lock         ours alone: shared while the model is in use, exclusive while it is removed
 //! models--owner--name/
 //!     blobs/ETAG               content; ETAG.incomplete until it has been checked
 //!     refs/REVISION            the commit that a branch or tag pointed to
@@ -29,6 +31,9 @@ use crate::{CheckpointError, MAX_TEXT_BYTES};
 /// The file that every model has.
 pub(super) const CONFIG: &str = "config.json";
 
+/// How the folders of models begin. Those of datasets and spaces lie beside them.
+pub(super) const MODEL_PREFIX: &str = "models--";
+
 pub(super) struct Cache {
     model: PathBuf,
     locks: PathBuf,
@@ -36,8 +41,16 @@ pub(super) struct Cache {
 
 impl Cache {
     pub(super) fn new(root: &Path, id: &str) -> Self {
-        let folder = format!("models--{}", id.replace('/', "--"));
+        let folder = format!("{MODEL_PREFIX}{}", id.replace('/', "--"));
         Self { model: root.join(&folder), locks: root.join(".locks").join(folder) }
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        &self.model
+    }
+
+    pub(super) fn lock_folder(&self) -> &Path {
+        &self.locks
     }
 
     pub(super) fn blob(&self, etag: &str) -> PathBuf {
@@ -50,7 +63,11 @@ impl Cache {
 
     /// Where `file` is, or will be once it has been downloaded.
     pub(super) fn path(&self, commit: &str, file: &str) -> PathBuf {
-        self.model.join("snapshots").join(commit).join(file)
+        self.snapshot(commit).join(file)
+    }
+
+    pub(super) fn snapshot(&self, commit: &str) -> PathBuf {
+        self.model.join("snapshots").join(commit)
     }
 
     /// The size of `file` if it is cached. A link whose blob is gone counts as not cached.

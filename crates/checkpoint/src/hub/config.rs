@@ -18,8 +18,6 @@ pub struct HubConfig {
     pub token: Option<String>,
     /// Use the cache alone: `HF_HUB_OFFLINE`.
     pub offline: bool,
-    /// Ask the hub where a branch or tag points now, even if the model is cached.
-    pub refresh: bool,
     /// Use the proxy that `ALL_PROXY`, `HTTPS_PROXY` or `HTTP_PROXY` names, except for hosts in `NO_PROXY`.
     pub proxy_from_env: bool,
     /// A PEM file of certificates to trust in place of the system's. On macOS and Windows this is `SSL_CERT_FILE`;
@@ -45,7 +43,6 @@ impl HubConfig {
             cache: cache.into(),
             token: None,
             offline: false,
-            refresh: false,
             proxy_from_env: false,
             certificates: None,
             metadata_timeout: Duration::from_secs(15),

@@ -5,11 +5,12 @@ use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use ring::digest::{Context, SHA256};
+use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY as SHA1, SHA256};
 
 use super::background::Interest;
 use super::cache::{create_parent, file_size, is_hex, unique_name};
 use super::client::{Address, Blob};
+use super::locks;
 use super::repository::Repository;
 use super::retry::{Failure, Retry};
 use crate::CheckpointError;
@@ -69,11 +70,7 @@ impl Transfer<'_> {
     /// a process dies. `None` means that the file system has no locks.
     fn lock(&self, partial: &Path) -> Result<Option<File>, CheckpointError> {
         let path = self.repository.cache.lock_file(&self.blob.etag);
-        create_parent(&path)?;
-        // In a shared cache the file may be another user's, and reading it is enough to lock it.
-        let file = File::options().write(true).create(true).truncate(false).open(&path);
-        let file =
-            file.or_else(|error| File::open(&path).or(Err(error))).map_err(CheckpointError::io("create", &path))?;
+        let file = locks::open(&path)?;
         let mut waited = false;
         loop {
             match file.try_lock() {
@@ -106,10 +103,10 @@ impl Transfer<'_> {
                 }
                 // The fault may lie in what an earlier run left, so one fresh start is worth its cost.
                 Ok(()) => {
-                    partial.clear()?;
+                    partial.clear(self.blob)?;
                     if std::mem::replace(&mut was_damaged, true) {
                         return Err(
-                            self.network_error("the content does not have the size and SHA-256 that the hub states")
+                            self.network_error("the content does not have the size and hash that the hub states")
                         );
                     }
                     furthest = 0;
@@ -134,7 +131,7 @@ impl Transfer<'_> {
         self.report_unfinished(partial.len);
         let (start, mut body) = self.repository.client.fetch(self.address, partial.len)?;
         if start != partial.len {
-            partial.clear()?;
+            partial.clear(self.blob)?;
         }
         let mut chunk = vec![0; CHUNK_BYTES];
         let mut reported = Instant::now();
@@ -183,14 +180,24 @@ struct Partial {
     path: PathBuf,
     file: File,
     len: u64,
-    /// Present when the etag is a SHA-256 to compare with.
+    /// Present when the etag is a hash to compare with.
     hash: Option<Context>,
+}
+
+/// The hub names a large file by its SHA-256, and a small one as Git does: by the SHA-1 of a header and the content.
+fn start_hash(blob: &Blob) -> Option<Context> {
+    if is_hex(&blob.etag, 40) {
+        let mut hash = Context::new(&SHA1);
+        hash.update(format!("blob {}\0", blob.size).as_bytes());
+        return Some(hash);
+    }
+    is_hex(&blob.etag, 64).then(|| Context::new(&SHA256))
 }
 
 impl Partial {
     fn open(path: &Path, blob: &Blob) -> io::Result<Self> {
         let mut file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
-        let mut hash = is_hex(&blob.etag, 64).then(|| Context::new(&SHA256));
+        let mut hash = start_hash(blob);
         if let Some(hash) = &mut hash {
             let mut chunk = vec![0; CHUNK_BYTES];
             loop {
@@ -215,10 +222,10 @@ impl Partial {
         Ok(())
     }
 
-    fn clear(&mut self) -> Result<(), CheckpointError> {
+    fn clear(&mut self, blob: &Blob) -> Result<(), CheckpointError> {
         self.file.set_len(0).and_then(|()| self.file.rewind()).map_err(CheckpointError::io("write", &self.path))?;
         self.len = 0;
-        self.hash = self.hash.take().map(|_| Context::new(&SHA256));
+        self.hash = start_hash(blob);
         Ok(())
     }
 

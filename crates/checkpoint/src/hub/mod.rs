@@ -5,8 +5,14 @@ mod cache;
 mod client;
 mod config;
 mod download;
+mod inventory;
+mod locks;
+mod peek;
+mod pull;
+mod remove;
 mod repository;
 mod retry;
+mod shared_store;
 mod url;
 
 use std::fmt;
@@ -14,13 +20,17 @@ use std::sync::{Arc, OnceLock};
 
 pub use config::HubConfig;
 pub use download::Download;
+pub use inventory::{CachedModel, CachedRevision, cached_models};
+pub use pull::{Pull, Pulled};
+pub use remove::{Removed, remove_cached};
 
 use crate::folder::{check_file_name, read_range};
 use crate::names::{is_relative_path, is_repository, split_revision};
 use crate::{BoxFuture, CheckpointError, Source};
+use background::Interest;
 use cache::Cache;
 use client::Client;
-use repository::{Local, Repository};
+use repository::{Local, Purpose, Repository};
 
 const DEFAULT_REVISION: &str = "main";
 
@@ -28,13 +38,13 @@ const DEFAULT_REVISION: &str = "main";
 /// future stops the download, and the next one resumes it.
 ///
 /// - The first request fixes the commit for all later ones. If the revision's cached snapshot has the config, the
-///   tokenizer and all weights, that is the commit, and the hub is not asked for a newer one unless
-///   [`HubConfig::refresh`] is set.
+///   tokenizer and all weights, that is the commit, and the hub is not asked for a newer one. A [`Pull`] asks.
 /// - The cache alone answers for a file that it holds, that it has marked absent, or that Python's listing of the
 ///   commit leaves out.
 /// - About any other file the hub is asked, and a failure is an error. The exception is a snapshot that has the config,
 ///   the tokenizer and all weights, and no listing: there the hub gets [`HubConfig::probe_timeout`] to answer. If it
 ///   does not, such files count as absent for this source only, and the hub is not asked again.
+/// - From the first request until the source is dropped, [`remove_cached`] refuses the model, in every process.
 pub struct HubSource {
     repository: Arc<Repository>,
 }
@@ -47,6 +57,16 @@ impl HubSource {
         revision: Option<&str>,
         config: HubConfig,
         progress: impl Fn(Download<'_>) + Send + Sync + 'static,
+    ) -> Result<Self, CheckpointError> {
+        Self::with_purpose(Purpose::Load, model, revision, config, Box::new(progress))
+    }
+
+    fn with_purpose(
+        purpose: Purpose,
+        model: &str,
+        revision: Option<&str>,
+        config: HubConfig,
+        progress: Box<dyn Fn(Download<'_>) + Send + Sync>,
     ) -> Result<Self, CheckpointError> {
         let invalid =
             |what, value: &str, remedy| CheckpointError::InvalidName { what, value: value.to_owned(), remedy };
@@ -71,8 +91,11 @@ impl HubSource {
             cache: Cache::new(&config.cache, id),
             client: Client::new(id, &config)?,
             config,
-            progress: Box::new(progress),
+            progress,
+            purpose,
             snapshot: OnceLock::new(),
+            claim: OnceLock::new(),
+            has_added: false.into(),
         };
         Ok(Self { repository: Arc::new(repository) })
     }
@@ -87,8 +110,16 @@ impl HubSource {
         if let Some(answer) = self.repository.known(file) {
             return Ok(answer);
         }
+        self.in_background(file, Repository::fetch).await
+    }
+
+    async fn in_background<T: Send + 'static>(
+        &self,
+        file: &str,
+        work: fn(&Repository, &str, &Interest) -> Result<T, CheckpointError>,
+    ) -> Result<T, CheckpointError> {
         let (repository, file) = (Arc::clone(&self.repository), file.to_owned());
-        let outcome = background::run(move |interest| repository.fetch(&file, interest)).await;
+        let outcome = background::run(move |interest| work(&repository, &file, interest)).await;
         outcome.map_err(CheckpointError::io("start a thread to download into", &self.repository.config.cache))?
     }
 }
@@ -100,6 +131,13 @@ impl Source for HubSource {
 
     fn size<'a>(&'a self, file: &'a str) -> BoxFuture<'a, Result<Option<u64>, CheckpointError>> {
         Box::pin(async move { Ok(self.local(file).await?.map(|(_, size)| size)) })
+    }
+
+    fn exists<'a>(&'a self, file: &'a str) -> BoxFuture<'a, Result<bool, CheckpointError>> {
+        Box::pin(async move {
+            check_file_name(file)?;
+            self.in_background(file, Repository::exists).await
+        })
     }
 
     fn read<'a>(&'a self, file: &'a str, offset: u64, len: usize) -> BoxFuture<'a, Result<Vec<u8>, CheckpointError>> {

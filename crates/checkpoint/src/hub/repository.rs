@@ -1,6 +1,7 @@
 //! When the cache answers and when the hub is asked. The rules are stated on [`HubSource`](super::HubSource).
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
@@ -10,12 +11,20 @@ use super::cache::{CONFIG, Cache, is_commit};
 use super::client::{Address, Blob, Client, Description};
 use super::download::Transfer;
 use super::retry::{Failure, Retry};
-use super::{Download, HubConfig};
+use super::{Download, HubConfig, locks};
 use crate::CheckpointError;
 use crate::checkpoint::{INDEX, WEIGHTS};
 
 /// A cached file's path and size.
 pub(super) type Local = (PathBuf, u64);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    /// Prefer what is cached.
+    Load,
+    /// Take the hub's word on the commit and on every file, and leave the ref to [`Pull::finish`](super::Pull::finish).
+    Pull,
+}
 
 /// One revision of one model, on the hub and in the cache.
 pub(super) struct Repository {
@@ -25,7 +34,12 @@ pub(super) struct Repository {
     pub(super) cache: Cache,
     pub(super) client: Client,
     pub(super) progress: Box<dyn Fn(Download<'_>) + Send + Sync>,
+    pub(super) purpose: Purpose,
     pub(super) snapshot: OnceLock<Snapshot>,
+    /// Keeps the model from being removed.
+    pub(super) claim: OnceLock<Option<File>>,
+    /// A file has been added to the snapshot.
+    pub(super) has_added: AtomicBool,
 }
 
 /// The commit that every file comes from, and what is known about it.
@@ -73,14 +87,7 @@ impl Repository {
 
     /// Makes `file` local, or finds that the model has none. This blocks.
     pub(super) fn fetch(&self, file: &str, interest: &Interest) -> Result<Option<Local>, CheckpointError> {
-        let snapshot = match self.snapshot.get() {
-            Some(snapshot) => snapshot,
-            // If two first calls race, both use the winner's commit.
-            None => {
-                let snapshot = self.pin(file, interest)?;
-                self.snapshot.get_or_init(|| snapshot)
-            }
-        };
+        let snapshot = self.pinned(file, interest)?;
         if let Some(answer) = self.known(file) {
             return Ok(answer);
         }
@@ -90,16 +97,44 @@ impl Repository {
         };
         snapshot.seems_whole.store(false, Relaxed);
         let address = Address { revision: &snapshot.commit, file };
+        self.claim();
         Transfer { repository: self, address, blob: &blob, interest }.run()?;
+        self.has_added.store(true, Relaxed);
         Ok(Some((self.cache.path(&snapshot.commit, file), blob.size)))
+    }
+
+    /// Whether the model has `file`, which is not downloaded. This blocks.
+    pub(super) fn exists(&self, file: &str, interest: &Interest) -> Result<bool, CheckpointError> {
+        let snapshot = self.pinned(file, interest)?;
+        match self.known(file) {
+            Some(answer) => Ok(answer.is_some()),
+            None => Ok(self.find(snapshot, file, interest)?.is_some()),
+        }
+    }
+
+    /// Comes before the first use of the model's folder, and no sooner, so that a mistyped id leaves nothing behind.
+    fn claim(&self) {
+        self.claim.get_or_init(|| locks::claim(&self.cache));
+    }
+
+    fn pinned(&self, file: &str, interest: &Interest) -> Result<&Snapshot, CheckpointError> {
+        if let Some(snapshot) = self.snapshot.get() {
+            return Ok(snapshot);
+        }
+        // If two first calls race, both use the winner's commit.
+        let snapshot = self.pin(file, interest)?;
+        Ok(self.snapshot.get_or_init(|| snapshot))
     }
 
     /// Chooses the commit. `file` is the first one that the caller wants.
     fn pin(&self, file: &str, interest: &Interest) -> Result<Snapshot, CheckpointError> {
+        if self.cache.folder().exists() {
+            self.claim();
+        }
         if is_commit(&self.revision) {
             return Ok(self.open_snapshot(self.revision.clone(), false));
         }
-        let commit = match self.cache.read_ref(&self.revision).filter(|_| self.config.offline || !self.config.refresh) {
+        let commit = match self.cache.read_ref(&self.revision).filter(|_| self.purpose == Purpose::Load) {
             None => self.resolve(file, Effort::Insist(interest))?,
             Some(cached) if self.cache.has_essentials(&cached) => return Ok(self.open_snapshot(cached, false)),
             // More must be downloaded in any case, and the hub may no longer have the old commit.
@@ -108,7 +143,10 @@ impl Repository {
                 Err(_) => return Ok(self.open_snapshot(cached, false)),
             },
         };
-        self.cache.write_ref(&self.revision, &commit)?;
+        self.claim();
+        if self.purpose == Purpose::Load {
+            self.cache.write_ref(&self.revision, &commit)?;
+        }
         Ok(self.open_snapshot(commit, true))
     }
 
@@ -116,7 +154,7 @@ impl Repository {
         Snapshot {
             listing: self.cache.listing(&commit),
             absent: Mutex::default(),
-            seems_whole: self.cache.has_essentials(&commit).into(),
+            seems_whole: (self.purpose == Purpose::Load && self.cache.has_essentials(&commit)).into(),
             is_served: is_served.into(),
             hub_is_down: false.into(),
             commit,
@@ -169,6 +207,7 @@ impl Repository {
         if !snapshot.is_served.load(Relaxed) && describe(CONFIG)?.is_none() {
             return Err(CheckpointError::RevisionNotFound { model: self.id.clone(), revision: revision.clone() });
         }
+        self.claim();
         self.cache.mark_absent(revision, file);
         Ok(None)
     }

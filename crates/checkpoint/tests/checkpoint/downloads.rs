@@ -12,25 +12,25 @@ use ocellus_checkpoint::{CheckpointError, HubSource, Source};
 use crate::assert_fails;
 use crate::mock::{Fault, Hub, MODEL, OLD, TOKEN, WEIGHTS, etag, weights};
 
-fn with_faults(faults: &[Fault]) -> Hub {
+pub fn with_faults(faults: &[Fault]) -> Hub {
     let hub = Hub::start();
     hub.state().faults.extend(faults);
     hub
 }
 
 /// Downloads the weights, and asserts that a success brought the right bytes.
-fn fetch(hub: &Hub) -> Result<(), CheckpointError> {
+pub fn fetch(hub: &Hub) -> Result<(), CheckpointError> {
     let bytes = block_on(hub.source(None).read(WEIGHTS, 0, weights().len()))?;
     assert!(bytes == weights());
     Ok(())
 }
 
 /// The `Range` of each request for the weights' content, or an empty string for none.
-fn ranges(hub: &Hub) -> Vec<String> {
+pub fn ranges(hub: &Hub) -> Vec<String> {
     hub.requests().into_iter().filter(|seen| seen.on_storage).map(|seen| seen.range.unwrap_or_default()).collect()
 }
 
-fn blob(hub: &Hub, suffix: &str) -> PathBuf {
+pub fn blob(hub: &Hub, suffix: &str) -> PathBuf {
     hub.cached(&format!("blobs/{}{suffix}", etag(WEIGHTS, &weights())))
 }
 
@@ -96,9 +96,32 @@ fn whatever_an_earlier_run_left_is_checked() {
 fn damaged_content_is_never_cached() {
     for fault in [Fault::Corrupt, Fault::Overlong] {
         let hub = with_faults(&[fault; 2]);
-        assert_fails(fetch(&hub), "network", &["SHA-256"]);
+        assert_fails(fetch(&hub), "network", &["size and hash"]);
         assert_eq!(fs::read_dir(hub.cached("blobs")).unwrap().count(), 0);
         fetch(&hub).unwrap();
+    }
+}
+
+#[test]
+fn a_small_file_is_checked_against_its_git_hash() {
+    assert_eq!(etag("config.json", b"hello\n"), "ce013625030ba8dba906f756967f9e9ca394464a", "as git hash-object says");
+    let hub = Hub::start();
+    let config = || block_on(hub.open().required_text("config.json"));
+    hub.state().small_faults.extend([Fault::Corrupt; 3]);
+    assert_fails(config(), "network", &["config.json", "size and hash"]);
+    assert_eq!(config().unwrap(), format!("config.json {OLD}"));
+}
+
+#[test]
+fn pauses_double_and_heed_the_server() {
+    let [busy, throttled] = [Fault::Status(503, &[]), Fault::Status(429, &[("retry-after", "1")])];
+    let mut hub = with_faults(&[busy, busy, busy, throttled]);
+    (hub.config.retries, hub.config.backoff) = (4, Duration::from_millis(50));
+    fetch(&hub).unwrap();
+    let times: Vec<_> = hub.requests().into_iter().filter(|seen| seen.on_storage).map(|seen| seen.time).collect();
+    assert_eq!(times.len(), 5);
+    for (pair, least) in times.windows(2).zip([50, 100, 200, 1000]) {
+        assert!(pair[1] - pair[0] >= Duration::from_millis(least), "{times:?}");
     }
 }
 

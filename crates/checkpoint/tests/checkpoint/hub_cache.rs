@@ -74,8 +74,8 @@ fn the_token_goes_to_the_hub_alone() {
 }
 
 #[test]
-fn one_load_keeps_to_one_commit_and_only_a_refresh_moves_a_cached_model() {
-    let mut hub = Hub::start();
+fn one_load_keeps_to_one_commit_and_only_a_pull_moves_a_cached_model() {
+    let hub = Hub::start();
     let tokenizer = |checkpoint: &Checkpoint| block_on(checkpoint.required_text("tokenizer.json")).unwrap();
     let checkpoint = hub.open();
     block_on(checkpoint.required_text("config.json")).unwrap();
@@ -85,7 +85,7 @@ fn one_load_keeps_to_one_commit_and_only_a_refresh_moves_a_cached_model() {
     assert!(tokenizer(&hub.open()).ends_with(OLD));
 
     hub.requests();
-    hub.config.refresh = true;
+    hub.pull(None).unwrap();
     load(&hub.open()).unwrap();
     assert!(tokenizer(&hub.open()).ends_with(NEW));
     assert!(!hub.requests().iter().any(|request| request.on_storage), "unchanged weights were fetched again");
@@ -190,6 +190,16 @@ fn offline_mode_makes_no_request() {
     };
     assert_eq!(open_offline(&ESSENTIALS).unwrap(), [false, false]);
     assert_fails(open_offline(&ESSENTIALS[..2]), "not_cached", &["HF_HUB_OFFLINE"]);
+}
+
+#[test]
+fn telling_an_onnx_export_from_a_checkpoint_downloads_nothing() {
+    let hub = Hub::start();
+    assert!(!block_on(hub.open().is_onnx_export()));
+    hub.state().files.remove(&(OLD, WEIGHTS));
+    hub.state().files.insert((OLD, "onnx/model.onnx"), vec![0; 100]);
+    assert!(block_on(hub.open().is_onnx_export()));
+    assert!(!hub.requests().iter().any(|request| request.is_get));
 }
 
 #[test]

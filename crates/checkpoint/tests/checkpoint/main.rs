@@ -6,6 +6,9 @@ mod downloads;
 mod folders;
 mod hub_cache;
 mod mock;
+mod processes;
+mod pulls;
+mod removal;
 mod tensors;
 
 use std::fmt::Debug;

@@ -6,10 +6,11 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use ocellus_checkpoint::{Checkpoint, HubConfig, HubSource};
-use ring::digest::{SHA256, digest};
+use futures_lite::future::block_on;
+use ocellus_checkpoint::{Checkpoint, CheckpointError, HubConfig, HubSource, Pull, Pulled, Source};
+use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY as SHA1, SHA256, digest};
 use tempfile::TempDir;
 use tiny_http::{Header, Method, Request, Response, Server};
 
@@ -39,6 +40,7 @@ pub enum Fault {
 #[derive(Clone, Debug)]
 pub struct Seen {
     pub url: String,
+    pub time: Instant,
     pub is_get: bool,
     pub on_storage: bool,
     pub authorization: Option<String>,
@@ -55,6 +57,8 @@ pub struct State {
     pub outage: Option<Fault>,
     /// Each applies to one request for the weights' content.
     pub faults: VecDeque<Fault>,
+    /// The same for any other file.
+    pub small_faults: VecDeque<Fault>,
     pub seen: Vec<Seen>,
     held: Vec<Box<dyn Write + Send>>,
 }
@@ -72,8 +76,11 @@ pub fn weights() -> Vec<u8> {
 }
 
 pub fn etag(file: &str, content: &[u8]) -> String {
-    let hash: String = digest(&SHA256, content).as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
-    hash[..if file == WEIGHTS { 64 } else { 40 }].to_owned()
+    let hash = match file {
+        WEIGHTS => digest(&SHA256, content),
+        _ => digest(&SHA1, &[format!("blob {}\0", content.len()).as_bytes(), content].concat()),
+    };
+    hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 impl Hub {
@@ -126,6 +133,22 @@ impl Hub {
         Checkpoint::new(Box::new(self.source(None)))
     }
 
+    /// Pulls what a loader would ask for, of which the hub lacks the template.
+    pub fn pull(&self, revision: Option<&str>) -> Result<Pulled, CheckpointError> {
+        let pull = Pull::new(MODEL, revision, self.config.clone(), |_| {})?;
+        for file in ["config.json", "chat_template.jinja", "tokenizer.json", WEIGHTS] {
+            block_on(pull.source().size(file))?;
+        }
+        block_on(pull.finish())
+    }
+
+    /// Moves `main` to the newer commit, and gives that weights of its own.
+    pub fn publish_new_weights(&self) {
+        let mut state = self.state();
+        state.refs.insert("main", NEW);
+        state.files.get_mut(&(NEW, WEIGHTS)).unwrap()[1000] ^= 1;
+    }
+
     /// A path within the model's folder in the cache.
     pub fn cached(&self, path: &str) -> PathBuf {
         self.config.cache.join("models--owner--name").join(path)
@@ -143,6 +166,7 @@ impl State {
         let header = |name| request.headers().iter().find(|it| it.field.equiv(name)).map(|it| it.value.to_string());
         let seen = Seen {
             url: request.url().to_owned(),
+            time: Instant::now(),
             is_get: *request.method() == Method::Get,
             on_storage,
             authorization: header("authorization"),
@@ -177,7 +201,8 @@ impl State {
             let (status, headers) = if file == WEIGHTS { (302, &headers[..]) } else { (307, &headers[..3]) };
             return respond(request, status, headers, b"Redirecting".to_vec());
         }
-        let fault = if seen.is_get && file == WEIGHTS { self.faults.pop_front() } else { None };
+        let faults = if file == WEIGHTS { &mut self.faults } else { &mut self.small_faults };
+        let fault = if seen.is_get { faults.pop_front() } else { None };
         let headers =
             if mirror { &[("etag", &*etag), ("x-repo-commit", commit)][..] } else { &[("etag", "\"other\"")] };
         self.send_content(request, &seen, content, headers, fault);
@@ -204,7 +229,7 @@ impl State {
                 return self.held.push(writer);
             }
             Some(Fault::Cut(count)) => body.truncate(count),
-            Some(Fault::Corrupt) => body[500] ^= 1,
+            Some(Fault::Corrupt) => *body.last_mut().unwrap() ^= 1,
             Some(Fault::Overlong) => body.push(0),
             Some(Fault::IgnoreRange) | None => {}
         }

@@ -1,0 +1,82 @@
+//! Reading small parts of a hub model's files, with nothing downloaded whole and nothing written to the cache.
+
+use std::io::{self, Read};
+use std::sync::{Arc, OnceLock};
+
+use super::client::{Address, Client};
+use super::repository::Repository;
+use super::retry::{Failure, Retry};
+use super::{HubSource, background};
+use crate::folder::check_file_name;
+use crate::{BoxFuture, CheckpointError, Source};
+
+struct Peek {
+    repository: Arc<Repository>,
+    /// That of the first file that was found.
+    commit: OnceLock<String>,
+}
+
+impl HubSource {
+    /// A source for looking at headers. A model that is cached is read from the cache.
+    pub fn for_headers(self) -> Box<dyn Source> {
+        let Repository { cache, revision, config, .. } = &*self.repository;
+        if config.offline
+            || cache.has_essentials(&cache.read_ref(revision).unwrap_or_else(|| revision.replace('/', "")))
+        {
+            return Box::new(self);
+        }
+        Box::new(Peek { repository: self.repository, commit: OnceLock::new() })
+    }
+}
+
+impl Peek {
+    async fn ask<T: Send + 'static>(
+        &self,
+        file: &str,
+        request: impl Fn(&Client, Address<'_>) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, CheckpointError> {
+        check_file_name(file)?;
+        let (repository, file) = (self.repository.clone(), file.to_owned());
+        let revision = self.commit.get().unwrap_or(&repository.revision).clone();
+        let outcome = background::run(move |interest| {
+            let mut retry = Retry::new(&repository.config, interest);
+            loop {
+                match request(&repository.client, Address { revision: &revision, file: &file }) {
+                    Ok(answer) => return Ok(answer),
+                    Err(failure) => retry.after(failure)?,
+                }
+            }
+        });
+        outcome.await.map_err(CheckpointError::io("start a thread to read for", &self.repository.config.cache))?
+    }
+}
+
+impl Source for Peek {
+    fn name(&self) -> String {
+        self.repository.name()
+    }
+
+    fn size<'a>(&'a self, file: &'a str) -> BoxFuture<'a, Result<Option<u64>, CheckpointError>> {
+        Box::pin(async move {
+            let timeout = self.repository.config.metadata_timeout;
+            let found = self.ask(file, move |client, address| client.describe(address, timeout)).await?;
+            if let Some(commit) = found.commit {
+                self.commit.get_or_init(|| commit);
+            }
+            match found.blob {
+                None if self.commit.get().is_none() => Err(CheckpointError::ModelNotFound { model: self.name() }),
+                blob => Ok(blob.map(|blob| blob.size)),
+            }
+        })
+    }
+
+    fn read<'a>(&'a self, file: &'a str, offset: u64, len: usize) -> BoxFuture<'a, Result<Vec<u8>, CheckpointError>> {
+        Box::pin(self.ask(file, move |client, address| {
+            let ((start, mut body), mut bytes) = (client.fetch(address, offset)?, vec![0; len]);
+            io::copy(&mut body.by_ref().take(offset - start), &mut io::sink())
+                .and_then(|_| body.read_exact(&mut bytes))
+                .map_err(|error| Failure::passing(client.network_error(address, error)))?;
+            Ok(bytes)
+        }))
+    }
+}
