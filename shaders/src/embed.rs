@@ -7,6 +7,7 @@ use crate::cpu::Host;
 use crate::cursor::{POSITION, TOKEN, WORDS};
 use crate::kernel::{FLAT_GROUP, U4, flat_grid, flat_index, group_of};
 use crate::unpack::widen_halves;
+use crate::unpack_affine::affine_value;
 use crate::{Cursor, Device, Storage, Weight};
 
 /// Three tokens that take another's row.
@@ -34,8 +35,7 @@ impl Lookup {
     }
 }
 
-/// The table's row for each cursor's token. A token outside the table leaves its row unspecified. Tables have
-/// no scales.
+/// The table's row for each cursor's token. A token outside the table leaves its row unspecified. No table is FP8.
 pub fn embed(device: &Device, table: &Weight, cursors: &Tensor<2, Int>, lookup: Lookup) -> Tensor<2> {
     if !device.is_gpu() {
         let rows = Cursor::on_cpu(cursors).into_iter().map(|cursor| lookup.row(cursor.token) as usize);
@@ -167,6 +167,8 @@ fn embed_kernel(
             let start = (row - first_row) * row_words;
             let value = if comptime!(storage == Storage::F32) {
                 f32::reinterpret(words[start + column])
+            } else if comptime!(storage.affine().is_some()) {
+                affine_value(words, start, column, width, comptime!(storage.affine().expect("it is affine")))
             } else {
                 let half = words[start + column / 2] >> (column as u32 % 2 * 16);
                 widen_halves(U4::new(half), false, storage).extract(0usize)

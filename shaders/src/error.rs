@@ -13,7 +13,9 @@ pub enum DeviceError {
         remedy: String,
     },
     /// The device ran out of memory, or one buffer would pass its limit.
-    #[error("{0}; use a smaller model, a shorter prompt or fewer image tokens, or run on the CPU")]
+    #[error(
+        "{0}; shorten the prompt, lower max_image_tokens, max_new_tokens or num_beams, set quantize to q8 or q4, or run on the CPU"
+    )]
     OutOfMemory(String),
     /// The device was lost or refused some work.
     #[error("the GPU failed ({0}); load the model again, update the graphics driver, or run on the CPU")]

@@ -7,6 +7,7 @@
 //! a fault in the calling model, which checks a checkpoint's shapes when it loads.
 
 mod activation;
+mod affine;
 mod attention;
 mod block;
 mod cache_rows;
@@ -25,12 +26,16 @@ mod linear;
 mod noise;
 mod norm;
 mod penalty;
+mod quantize;
 mod rotary;
 mod sample;
+mod storage;
 mod unpack;
+mod unpack_affine;
 mod weight;
 
 pub use activation::Activation;
+pub use affine::{Affine, Scales};
 pub use attention::{
     Heads, KeysAndValues, MAX_WINDOWS, OffsetBias, attention, biased_attention, channel_attention, cross_attention,
     decode_attention, window_attention,
@@ -48,6 +53,8 @@ pub use limit::{Limit, clamp};
 pub use linear::{Fused, Operand, linear};
 pub use norm::{Norm, NormSteps, normalize, normalize_with};
 pub use penalty::penalize_repeats;
+pub use quantize::quantize;
 pub use rotary::{Rotary, RotaryTable, rotate_and_cache};
 pub use sample::{NO_TOKEN, Sampling, choose_tokens, gumbel_noise};
-pub use weight::{Storage, Weight, WeightWriter};
+pub use storage::Storage;
+pub use weight::{Weight, WeightWriter};

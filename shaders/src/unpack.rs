@@ -4,7 +4,8 @@ use cubecl::prelude::*;
 
 use crate::Storage;
 use crate::kernel::{F4, U4};
-use crate::weight::BLOCK;
+use crate::storage::BLOCK;
+use crate::unpack_affine::load_affine_block;
 
 /// Converts the 16-bit values in the low or the high halves of `words`.
 #[cube]
@@ -66,7 +67,7 @@ pub fn scale_sums(
 }
 
 /// Reads block number `block` of the four rows from `first_row` on, giving for each of its columns the four rows'
-/// values before any scale. Rows past the last repeat it.
+/// values, before the scale if they are FP8. Rows past the last repeat it.
 #[cube]
 pub fn load_block(
     words: &[U4],
@@ -78,6 +79,8 @@ pub fn load_block(
 ) -> Array<F4> {
     if comptime!(storage == Storage::Fp8) {
         load_byte_block(words, first_row, rows, block, blocks)
+    } else if comptime!(storage.affine().is_some()) {
+        load_affine_block(words, first_row, rows, block, blocks, comptime!(storage.affine().expect("it is affine")))
     } else {
         load_wide_block(words, first_row, rows, block, blocks, storage)
     }
@@ -113,7 +116,7 @@ fn load_wide_block(
     blocks: usize,
     #[comptime] storage: Storage,
 ) -> Array<F4> {
-    let vectors = comptime!(storage.size() / 2);
+    let vectors = comptime!(storage.bits() / 16);
     let mut columns = Array::<F4>::new(BLOCK);
     #[unroll]
     for vector in 0..vectors {

@@ -2,94 +2,9 @@
 
 use burn::module::Module;
 use burn::tensor::{Int, Tensor};
-use half::slice::HalfFloatSliceExt;
 
-use crate::Device;
-
-/// How a weight's values are stored. Arithmetic is always `f32`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Storage {
-    /// bfloat16.
-    Bf16,
-    /// IEEE half precision.
-    F16,
-    /// IEEE single precision.
-    F32,
-    /// Eight bits in the E4M3 format, times a scale for each row.
-    Fp8,
-}
-
-impl Storage {
-    /// Bytes a value.
-    pub fn size(self) -> usize {
-        match self {
-            Self::Bf16 | Self::F16 => 2,
-            Self::F32 => 4,
-            Self::Fp8 => 1,
-        }
-    }
-
-    /// Bytes of a row as [`WeightWriter::append`] takes it: the values and then, if it has one, the scale as an `f32`.
-    pub fn row_bytes(self, columns: usize) -> usize {
-        columns * self.size() + if self == Self::Fp8 { 4 } else { 0 }
-    }
-
-    /// Bytes of a row on the device, where a scale has a vector of its own after the padded values.
-    fn padded_row_bytes(self, columns: usize) -> usize {
-        let values = (columns.next_multiple_of(BLOCK) * self.size()).next_multiple_of(VECTOR_BYTES);
-        values + if self == Self::Fp8 { VECTOR_BYTES } else { 0 }
-    }
-
-    /// Converts little-endian stored values, without any scale.
-    pub fn to_f32(self, bytes: &[u8]) -> Vec<f32> {
-        if self == Self::Fp8 {
-            return bytes.iter().copied().map(widen_e4m3).collect();
-        }
-        let mut values = vec![0.0; bytes.len() / self.size()];
-        self.widen(&bytemuck::pod_collect_to_vec(bytes), &mut values);
-        values
-    }
-
-    /// Fills `values` from the start of a row of `words`.
-    #[inline(always)]
-    pub(crate) fn widen(self, words: &[u32], values: &mut [f32]) {
-        let count = values.len();
-        match self {
-            Self::Bf16 => {
-                for (value, &half) in values.iter_mut().zip(bytemuck::cast_slice::<u32, u16>(words)) {
-                    *value = f32::from_bits(u32::from(half) << 16);
-                }
-            }
-            Self::F16 => {
-                use half::slice::HalfBitsSliceExt;
-                bytemuck::cast_slice::<u32, u16>(words)[..count]
-                    .reinterpret_cast::<half::f16>()
-                    .convert_to_f32_slice(values);
-            }
-            Self::F32 => values.copy_from_slice(bytemuck::cast_slice(&words[..count])),
-            Self::Fp8 => {
-                let scale = f32::from_bits(words[words.len() - VECTOR_BYTES / 4]);
-                for (value, &byte) in values.iter_mut().zip(bytemuck::cast_slice::<u32, u8>(words)) {
-                    *value = widen_e4m3(byte) * scale;
-                }
-            }
-        }
-    }
-}
-
-#[inline(always)]
-fn widen_e4m3(byte: u8) -> f32 {
-    let magnitude = u32::from(byte & 0x7f);
-    let normal = if magnitude == 0x7f { f32::NAN } else { f32::from_bits((magnitude << 20) + (120 << 23)) };
-    let value = if magnitude < 8 { magnitude as f32 / 512.0 } else { normal };
-    f32::from_bits(value.to_bits() | u32::from(byte & 0x80) << 24)
-}
-
-const VECTOR_BYTES: usize = 16;
-
-/// Kernels read a row in blocks of this many values, so rows are padded with zeros to a multiple of it.
-pub(crate) const BLOCK: usize = 8;
+use crate::storage::VECTOR_BYTES;
+use crate::{Device, Storage};
 
 /// A matrix with one row an output, packed as the checkpoint stores it.
 #[derive(Module, Debug)]
@@ -163,7 +78,7 @@ impl WeightWriter {
             let (slice, rest) = stored.split_at(count * stored_row);
             let pad_into = |padded: &mut [u8]| {
                 for (to, from) in padded.chunks_mut(padded_row).zip(slice.chunks(stored_row)) {
-                    let (values, scale) = from.split_at(columns * storage.size());
+                    let (values, scale) = from.split_at(stored_row - if storage == Storage::Fp8 { 4 } else { 0 });
                     to[..values.len()].copy_from_slice(values);
                     to[padded_row - VECTOR_BYTES..][..scale.len()].copy_from_slice(scale);
                 }

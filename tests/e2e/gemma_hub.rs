@@ -14,7 +14,7 @@ const SHARDS: [(&str, &[&str]); 4] = [
     ("audio.safetensors", &["model.audio_tower", "model.embed_audio"]),
 ];
 
-fn sharded() -> CheckpointCopy {
+pub fn sharded() -> CheckpointCopy {
     let copy = CheckpointCopy::of(TINY_GEMMA4);
     copy.shard(&SHARDS);
     copy
@@ -30,7 +30,7 @@ fn requests_for(model: &str, name: &str, arguments: &[&str]) -> Vec<String> {
     requests
 }
 
-fn fetched(requests: &[String]) -> Vec<&'static str> {
+pub fn fetched(requests: &[String]) -> Vec<&'static str> {
     let is_fetched = |file: &&str| requests.iter().any(|request| request.starts_with("GET") && request.contains(file));
     SHARDS.map(|(file, _)| file).into_iter().filter(is_fetched).collect()
 }

@@ -1,5 +1,6 @@
 //! Loading by hub id, from a mock hub into an empty cache.
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use tempfile::TempDir;
@@ -33,7 +34,21 @@ impl User {
     }
 
     pub fn command(&self) -> Command {
-        let mut command = self.case.command(CPU);
+        self.at_home(self.case.command(CPU))
+    }
+
+    /// The binary with only these arguments.
+    pub fn subcommand(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_ocellus"));
+        command.args(arguments).env_remove("TRANSFORMERS_OFFLINE");
+        self.at_home(command)
+    }
+
+    pub fn cache(&self) -> PathBuf {
+        self.home.path().join("hub")
+    }
+
+    fn at_home(&self, mut command: Command) -> Command {
         command.env("HF_ENDPOINT", &self.endpoint).env("HF_HOME", self.home.path());
         for variable in ["HF_HUB_OFFLINE", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_TOKEN", "HF_TOKEN_PATH"] {
             command.env_remove(variable);

@@ -3,8 +3,8 @@
 //! The expected answers are those of transformers, recorded by `tests/reference`. The tests of real checkpoints
 //! download them on first use, and the long ones run only with `--ignored`.
 
-mod annotate;
 mod adapters;
+mod annotate;
 mod audio;
 mod audio_file;
 mod audio_windows;
@@ -12,6 +12,7 @@ mod bad_input;
 mod bad_options;
 mod bart;
 mod bench;
+mod cache_commands;
 mod cases;
 mod checkpoint_copy;
 mod command;

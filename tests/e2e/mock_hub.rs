@@ -11,7 +11,7 @@ use tiny_http::{Header, Request, Response, Server};
 use crate::command::root;
 
 pub const MODEL_ID: &str = "ocellus-tests/tiny";
-const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
+pub const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 
 /// Serves until it is dropped.
 pub struct MockHub {

@@ -1,7 +1,16 @@
 /** Ocellus for a page: a model in a worker, behind promises. */
 
 import type { Calls, FromWorker, ToWorker } from "./protocol.js";
-import type { Answer, GenerateEvent, GenerateRequest, KernelCheck, LoadOptions, LoadProgress, Media } from "./types.js";
+import type {
+  Answer,
+  GenerateEvent,
+  GenerateRequest,
+  Inspection,
+  KernelCheck,
+  LoadOptions,
+  LoadProgress,
+  Media,
+} from "./types.js";
 
 /** `code` is the runtime's own, such as "no_device" or "invalid_image", or else "no_model", "closed" or "crashed". */
 export class OcellusError extends Error {
@@ -42,6 +51,11 @@ export class Client {
   /** Loads a hub id, or the absolute URL of a folder, in place of the current model. Gives the device's name. */
   load(model: string, options: LoadOptions = {}, onProgress?: (progress: LoadProgress) => void): Promise<string> {
     return this.#call("load", { model, options }, onProgress);
+  }
+
+  /** Says what a model is, and what memory it needs for a `context` of so many tokens, without fetching its weights. */
+  inspect(model: string, options: LoadOptions = {}, context?: number): Promise<Inspection> {
+    return this.#call("inspect", { model, options, context: context ?? null });
   }
 
   /** Answers a request; its parts index `media`. Aborting `signal` gives the answer so far, as "cancelled". */

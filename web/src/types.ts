@@ -10,7 +10,30 @@ export interface LoadOptions {
   /** Splits weights over buffers of at most this size. By default the device's limit applies. */
   max_buffer_bytes?: number;
   /** The kinds of input that will be used. Others are then refused, and their weights are not fetched. By default, all. */
-  inputs?: ("text" | "image" | "video" | "audio")[];
+  inputs?: Input[];
+  /** Quantises the weights as they load. By default they stay as they are stored. */
+  quantize?: Precision;
+  /** The towers' own precision. By default they have 8 bits when the rest is quantised. */
+  quantize_towers?: Precision;
+  /** The hub id, or the absolute URL of the folder, of a PEFT LoRA adapter to apply. */
+  adapter?: string;
+}
+
+export type Input = "text" | "image" | "video" | "audio";
+
+export type Precision = "none" | "q8" | "q4";
+
+/** What `ocellus inspect --json` prints. */
+export interface Inspection {
+  model: string;
+  family: string;
+  inputs: Input[];
+  download_bytes: number;
+  max_context: number;
+  /** The tokens of prompt and answer that the memory is given for. */
+  context: number;
+  /** The device memory at each precision, from the most to the least. */
+  memory: ({ quantize: Precision } & Record<`${"weight" | "tower" | "cache" | "working" | "total"}_bytes`, number>)[];
 }
 
 /** Counted in bytes. */

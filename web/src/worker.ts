@@ -35,6 +35,8 @@ async function perform(call: Call): Promise<unknown> {
       model = undefined;
       model = await Model.load(call.input.model, call.input.options, report);
       return model.device;
+    case "inspect":
+      return Model.inspect(call.input.model, call.input.options, call.input.context);
     case "generate":
       if (!model) throw Object.assign(new Error("No model is loaded; call load first."), { code: "no_model" });
       return model.generate(call.input.request, call.input.media, report);

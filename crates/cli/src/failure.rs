@@ -51,6 +51,7 @@ impl From<Error> for Failure {
             }
             (Error::Task(cause), _) if cause.is_about_region() => Self::Usage(format!("--region: {cause}")),
             (Error::Task(cause), _) => Self::Usage(cause.to_string()),
+            _ if error.code() == "out_of_memory" => Self::Other(with_flags(&error.to_string())),
             (Error::InputNotLoaded(_), _) => Self::Usage(error.to_string().replace("its inputs", "--inputs")),
             _ if error.code() == "invalid_option" => Self::Usage(with_flags(&error.to_string())),
             _ => Self::Other(error.to_string()),
@@ -59,7 +60,9 @@ impl From<Error> for Failure {
 }
 
 fn with_flags(text: &str) -> String {
-    let spell = |word: &str| if word.contains('_') || word == "logprobs" { flag(word) } else { word.into() };
+    let spell = |word: &str| {
+        if word.contains('_') || ["logprobs", "quantize"].contains(&word) { flag(word) } else { word.into() }
+    };
     text.split(' ').map(spell).collect::<Vec<_>>().join(" ")
 }
 

@@ -1,7 +1,7 @@
-//! The flags that choose a model and a device, which every subcommand has.
+//! The flags that choose a model and a device, which every subcommand that runs one has.
 
 use clap::{Args, ValueEnum};
-use ocellus::{DEFAULT_MODEL, DeviceChoice, Input, KernelClass, Loader, Model};
+use ocellus::{DEFAULT_MODEL, DeviceChoice, Input, KernelClass, Loader, Model, Precision};
 
 use crate::failure::Failure;
 use crate::progress::Progress;
@@ -18,6 +18,15 @@ pub struct ModelArguments {
     /// `auto` takes a hardware GPU, else the CPU; a named API takes a software adapter too
     #[arg(long, value_enum, default_value_t = Device::Auto)]
     device: Device,
+    /// Quantise the weights while they load; `none` keeps them as they are stored
+    #[arg(long, value_name = "none|q8|q4", default_value_t)]
+    quantize: Precision,
+    /// The precision of the vision and audio towers [default: q8 when the rest is quantised]
+    #[arg(long, value_name = "none|q8|q4")]
+    quantize_towers: Option<Precision>,
+    /// A PEFT LoRA adapter to apply
+    #[arg(long, value_name = "HUB_ID|FOLDER")]
+    adapter: Option<String>,
     /// Take only these kinds of input, and skip files that only others need: text, image, video, audio [default: all]
     #[arg(long, value_name = "KIND,...", value_delimiter = ',')]
     inputs: Option<Vec<Input>>,
@@ -68,6 +77,10 @@ impl ModelArguments {
             Device::Metal => DeviceChoice::Metal,
             Device::Dx12 => DeviceChoice::Dx12,
         });
+        loader = self.quantize_towers.into_iter().fold(loader.quantize(self.quantize), Loader::quantize_towers);
+        if let Some(adapter) = &self.adapter {
+            loader = loader.adapter(adapter);
+        }
         if let Some(revision) = &self.revision {
             loader = loader.revision(revision);
         }

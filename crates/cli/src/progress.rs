@@ -32,6 +32,10 @@ impl Progress {
         }
     }
 
+    pub fn quantizing(&self, done: u64, total: u64) {
+        self.show("Quantising", BYTES, done, total);
+    }
+
     pub fn working(&self, stage: Stage, done: usize, total: usize) {
         let (label, template) = match stage {
             Stage::Upload => ("Loading weights for the media", WAIT),

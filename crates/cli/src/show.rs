@@ -76,7 +76,7 @@ pub async fn follow(
 
 /// The first Ctrl-C sets the flag, so that the answer so far is printed. The second ends the program at once, as the
 /// first does where no handler can be installed.
-fn watch_for_interrupts() -> Arc<AtomicBool> {
+pub fn watch_for_interrupts() -> Arc<AtomicBool> {
     let interrupted = Arc::new(AtomicBool::new(false));
     let _ = flag::register_conditional_default(SIGINT, interrupted.clone())
         .and_then(|_| flag::register(SIGINT, interrupted.clone()));

@@ -26,6 +26,14 @@ pub enum ModelError {
     #[error("{0} is not supported; use a checkpoint without it")]
     Unsupported(String),
 
+    #[error(
+        "{0} is not supported; use the model's unquantised release, with --quantize q8 or q4 (quantize in code) to make it smaller, or a checkpoint in MLX's affine format at 4 or 8 bits"
+    )]
+    OtherQuantization(String),
+
+    #[error("the adapter {0}")]
+    Adapter(String),
+
     #[error("{file} is invalid: {cause}; correct it or download it again")]
     Config { file: &'static str, cause: String },
 
@@ -61,7 +69,9 @@ impl ModelError {
         match self {
             Self::Checkpoint(error) => error.code(),
             Self::Device(error) => error.code(),
-            Self::UnknownType { .. } | Self::Unsupported(_) => "unsupported_model",
+            Self::UnknownType { .. } | Self::Unsupported(_) | Self::OtherQuantization(_) | Self::Adapter(_) => {
+                "unsupported_model"
+            }
             Self::Config { .. } | Self::Tensor { .. } => "invalid_checkpoint",
             Self::Media(error) => error.code(),
             Self::MediaTooLong { .. } => "prompt_too_long",

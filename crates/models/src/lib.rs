@@ -12,7 +12,9 @@ mod hearing;
 mod linear;
 mod markup;
 mod network;
+mod peft;
 mod pieces;
+mod quantization;
 mod vision;
 mod weights;
 
@@ -22,5 +24,7 @@ pub use families::{Boxes, Family, Parts};
 pub use hearing::{Hearing, Listening, Sound};
 pub use markup::{Content, Input, Markup};
 pub use network::{Adaptation, Encoder, Network, Tower};
+pub use peft::Tuning;
+pub use quantization::{Precision, Quantization};
 pub use vision::{ImageOptions, Prepared, Preprocessor, Tile, Vision};
-pub use weights::{Deferred, Progress};
+pub use weights::{Deferred, Inventory, Progress, Quantized};

@@ -5,13 +5,15 @@ use burn::tensor::Tensor;
 use ocellus_shaders::{Device, Fused, Limit, Operand, Weight, clamp, copy_block, linear, normalize};
 
 use crate::ModelError;
-use crate::weights::{Gate, Weights};
+use crate::weights::{Factors, Gate, Weights};
 
 #[derive(Module, Debug)]
 pub struct Linear {
     pub weight: Weight,
     bias: Option<Tensor<2>>,
     gated: bool,
+    /// What the adapter that the model was loaded with changes.
+    tuning: Option<LowRank>,
     /// The least and the largest value of an input, and of an output.
     #[module(skip)]
     bounds: Option<[[f32; 2]; 2]>,
@@ -28,7 +30,24 @@ pub struct LowRank {
 impl Linear {
     /// A layer of this weight alone.
     pub fn new(weight: Weight) -> Self {
-        Self { weight, bias: None, gated: false, bounds: None }
+        Self { weight, bias: None, gated: false, tuning: None, bounds: None }
+    }
+
+    /// With what the model's adapter has for the layers that it is made of: see [`Self::joined`].
+    pub async fn tuned(
+        self,
+        weights: &mut Weights<'_>,
+        parts: &[(String, usize)],
+        input: &[usize],
+    ) -> Result<Self, ModelError> {
+        let factors = weights.factors(parts, input).await?;
+        self.with_factors(weights, factors).await
+    }
+
+    async fn with_factors(self, weights: &mut Weights<'_>, factors: Option<Factors>) -> Result<Self, ModelError> {
+        let Some(Factors { rank, down, up }) = factors else { return Ok(self) };
+        let (down, up) = (weights.matrix_of(down, self.weight.columns()).await?, weights.matrix_of(up, rank).await?);
+        Ok(Self { tuning: Some(LowRank { down, up, scale: 1.0 }), ..self })
     }
 
     /// With a bias, unless it is empty.
@@ -62,7 +81,7 @@ impl Linear {
         for (prefix, outputs) in if bias { parts } else { &[] } {
             biases.extend(weights.values(&format!("{prefix}.bias"), &[*outputs]).await?);
         }
-        Ok(Self::new(weight).biased(weights, biases))
+        Self::new(weight).biased(weights, biases).tuned(weights, parts, input).await
     }
 
     /// A gate and a value layer of this `shape` as one product, whose output is the activated gate times the value.
@@ -84,7 +103,31 @@ impl Linear {
         if bias && gate == Gate::Second {
             biases.rotate_left(shape[0]);
         }
-        Ok(Self { gated: true, ..Self::new(weight) }.biased(weights, biases))
+        let parts: Vec<_> = prefixes.iter().map(|prefix| (prefix.clone(), stored[0])).collect();
+        let factors = weights.factors(&parts, &shape[1..]).await?.map(|factors| {
+            let stored_row = |row: usize| (row + usize::from(gate == Gate::Second)) % 2 * shape[0] + row / 2;
+            let rows = (0..2 * shape[0]).flat_map(|row| &factors.up[stored_row(row) * factors.rank..][..factors.rank]);
+            Factors { up: rows.copied().collect(), ..factors }
+        });
+        Self { gated: true, ..Self::new(weight) }.biased(weights, biases).with_factors(weights, factors).await
+    }
+
+    /// A layer without a bias that takes each of its columns from the stored one that `source` gives.
+    pub async fn reordered(
+        weights: &mut Weights<'_>,
+        prefix: &str,
+        shape: &[usize],
+        source: impl Fn(usize) -> usize + Copy,
+    ) -> Result<Self, ModelError> {
+        let weight = weights.reordered(&format!("{prefix}.weight"), shape, source).await?;
+        let factors = weights.factors(&[(prefix.into(), shape[0])], &shape[1..]).await?.map(|factors| {
+            let rows = factors.down.chunks(weight.columns());
+            Factors {
+                down: rows.flat_map(|row| (0..row.len()).map(move |column| row[source(column)])).collect(),
+                ..factors
+            }
+        });
+        Self::new(weight).with_factors(weights, factors).await
     }
 
     /// A layer over several patches side by side, whose stored columns go by channel and then by patch. `shape` is
@@ -98,9 +141,9 @@ impl Linear {
     ) -> Result<Self, ModelError> {
         let (outputs, patches) = (shape[0], shape[1..].iter().product::<usize>() / channels);
         let stored_column = |column: usize| column % channels * patches + column / channels;
-        let weight = weights.reordered(&format!("{prefix}.weight"), shape, stored_column).await?;
+        let layer = Self::reordered(weights, prefix, shape, stored_column).await?;
         let bias = if bias { weights.values(&format!("{prefix}.bias"), &[outputs]).await? } else { Vec::new() };
-        Ok(Self::new(weight).biased(weights, bias))
+        Ok(layer.biased(weights, bias))
     }
 
     /// If it `clips`, with the bounds that are stored beside the layer `{name}.linear`, which is its `prefix`.
@@ -129,10 +172,14 @@ impl Linear {
             x = clamp(device, &fused.norm.take().into_iter().fold(x, |x, norm| normalize(device, &x, norm)), input);
             fused.limit = Some(Limit::Clamp(output));
         }
-        let Some(LowRank { down, up, scale }) = adapter else { return linear(device, &x, &self.weight, fused) };
-        let thin = linear(device, &x, down, Fused { norm: fused.norm, scale: Some(*scale), ..Fused::default() });
-        let change = linear(device, &thin, up, Fused { bias: fused.bias, ..Fused::default() });
-        linear(device, &x, &self.weight, Fused { bias: Some((&change).into()), ..fused })
+        // Each change joins the bias of the next product.
+        let mut changes: Option<Tensor<2>> = None;
+        for LowRank { down, up, scale } in self.tuning.iter().chain(adapter) {
+            let thin = linear(device, &x, down, Fused { norm: fused.norm, scale: Some(*scale), ..Fused::default() });
+            let bias = changes.as_ref().map(Operand::from).or(fused.bias);
+            changes = Some(linear(device, &thin, up, Fused { bias, ..Fused::default() }));
+        }
+        linear(device, &x, &self.weight, Fused { bias: changes.as_ref().map(Operand::from).or(fused.bias), ..fused })
     }
 }
 

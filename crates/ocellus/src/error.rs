@@ -50,6 +50,12 @@ pub enum Error {
     )]
     OnnxExport { model: String, release: Option<String> },
 
+    #[error("{0}")]
+    DoesNotFit(String),
+
+    #[error("cannot write {}: {cause}", path.display())]
+    Write { path: std::path::PathBuf, cause: String },
+
     #[error("the settings leave no token to go on with; lift a ban, a forced token, the minimum length or the pattern")]
     NoTokenAllowed,
 
@@ -94,6 +100,8 @@ impl Error {
             Self::Inherited { cause, .. } => cause.code(),
             Self::InvalidConfig(_) => "invalid_config",
             Self::OnnxExport { .. } => "unsupported_model",
+            Self::DoesNotFit(_) => "out_of_memory",
+            Self::Write { .. } => "io",
             Self::NoTokenAllowed => "no_token_allowed",
             Self::Task(error) if error.is_about_region() => "invalid_option",
             Self::InvalidRequest(_) | Self::Task(_) => "invalid_request",

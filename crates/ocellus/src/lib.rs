@@ -20,16 +20,22 @@ mod bench;
 mod config;
 mod constraint;
 mod error;
+#[cfg(not(target_family = "wasm"))]
+mod export;
 mod findings;
 mod generate;
+mod inspect;
 mod load;
 mod model;
 mod onnx;
 mod options;
 mod plan;
 mod prompt;
+#[cfg(not(target_family = "wasm"))]
+mod pull;
 mod request;
 mod rules;
+mod survey;
 mod text;
 
 pub use answer::{Alternative, Answer, FinishReason, Sequence, Timings, TokenLogprob, Window};
@@ -39,11 +45,14 @@ pub use error::Error;
 #[cfg(not(target_family = "wasm"))]
 pub use futures_lite::future::block_on;
 pub use generate::{Event, Generation, Stage};
+pub use inspect::{Footprint, Inspection};
 pub use load::{LoadProgress, Loader};
 pub use model::Model;
 pub use ocellus_checkpoint::{BoxFuture, CheckpointError, Source, is_hub_id, split_revision};
+#[cfg(not(target_family = "wasm"))]
+pub use ocellus_checkpoint::{CachedModel, CachedRevision, HubConfig, Pulled, Removed, cached_models, remove_cached};
 pub use ocellus_media::{Audio, Image, MediaError, Video};
-pub use ocellus_models::{Input, ModelError};
+pub use ocellus_models::{Input, ModelError, Precision};
 pub use ocellus_shaders::{DeviceChoice, DeviceError, KernelClass};
 pub use ocellus_tasks::{Findings, Labelled, Mark, Parsed, Polygons, Shape, Task, TaskError, annotate};
 pub use options::{EarlyStopping, OptionField, OptionForm, Options};

@@ -7,15 +7,16 @@
 use std::sync::Arc;
 
 use ocellus_checkpoint::{Checkpoint, Shareable, Source};
-use ocellus_models::{Family, Input, Parts};
-use ocellus_shaders::{Device, DeviceChoice, KernelClass};
+use ocellus_models::{Family, Input, Network, Parts, Precision, Quantization, Tuning};
+use ocellus_shaders::{Device, DeviceChoice, DeviceError, KernelClass};
 use web_time::Instant;
 
 use crate::answer::milliseconds_since;
 use crate::model::{Loaded, ReleaseOnDrop};
 use crate::plan::Defaults;
+use crate::survey::Subject;
 use crate::text::{ChatTemplate, Tokenizer};
-use crate::{Error, Model, findings, generate, onnx};
+use crate::{Error, Model, findings, generate, inspect, onnx};
 
 /// How far loading has come.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +35,13 @@ trait Observer: Fn(LoadProgress<'_>) + Shareable {}
 
 impl<F: Fn(LoadProgress<'_>) + Shareable> Observer for F {}
 
+#[derive(Clone)]
+enum Adapter {
+    #[cfg(not(target_family = "wasm"))]
+    Named(String),
+    Open(Arc<Checkpoint>),
+}
+
 /// Loads models with chosen settings.
 #[derive(Clone, Default)]
 #[must_use]
@@ -42,9 +50,13 @@ pub struct Loader {
     kernels: Option<KernelClass>,
     max_buffer_bytes: Option<u64>,
     inputs: Option<Vec<Input>>,
+    pub(crate) quantization: Quantization,
+    adapter: Option<Adapter>,
     #[cfg(not(target_family = "wasm"))]
-    revision: Option<String>,
+    pub(crate) revision: Option<String>,
     observer: Option<Arc<dyn Observer>>,
+    /// Set by a pull, which drops the model unused.
+    pub(crate) checks_only: bool,
 }
 
 impl Loader {
@@ -74,6 +86,28 @@ impl Loader {
         Self { inputs: Some(inputs.into_iter().collect()), ..self }
     }
 
+    /// Quantises the weights as they are read. Those that have as few bits already, or whose rows are no multiple of 64
+    /// long, stay as they are.
+    pub fn quantize(self, language: Precision) -> Self {
+        Self { quantization: Quantization { language, ..self.quantization }, ..self }
+    }
+
+    /// Gives the towers a precision of their own. Otherwise they have eight bits when the rest is quantised.
+    pub fn quantize_towers(self, towers: Precision) -> Self {
+        Self { quantization: Quantization { towers: Some(towers), ..self.quantization }, ..self }
+    }
+
+    /// Runs every request under the PEFT LoRA adapter in a folder or under a hub id.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn adapter(self, adapter: impl Into<String>) -> Self {
+        Self { adapter: Some(Adapter::Named(adapter.into())), ..self }
+    }
+
+    /// Runs every request under the PEFT LoRA adapter in any source of files.
+    pub fn adapter_from(self, source: Box<dyn Source>) -> Self {
+        Self { adapter: Some(Adapter::Open(Arc::new(Checkpoint::new(source)))), ..self }
+    }
+
     /// Chooses a branch, tag or commit of a hub model.
     #[cfg(not(target_family = "wasm"))]
     pub fn revision(self, revision: impl Into<String>) -> Self {
@@ -88,20 +122,63 @@ impl Loader {
     /// Loads a folder, or a hub id through the standard hub cache.
     #[cfg(not(target_family = "wasm"))]
     pub async fn load(&self, model: &str) -> Result<Model, Error> {
-        let loader = self.clone();
-        let source = ocellus_checkpoint::open_source(model, self.revision.as_deref(), move |download| {
-            loader.report(LoadProgress::Download { file: download.file, done: download.done, total: download.total });
-        })?;
-        self.load_from(source).await
+        self.load_from(self.open(model, self.revision.as_deref())?).await
     }
 
     /// Loads from any source of files. Whatever can be refused quickly is checked before the weights are touched.
     pub async fn load_from(&self, source: Box<dyn Source>) -> Result<Model, Error> {
         let checkpoint = Arc::new(Checkpoint::new(source));
-        match self.load_checkpoint(&checkpoint).await {
-            Err(error) => Err(onnx::explain(&checkpoint, error).await),
-            loaded => loaded,
+        onnx::explained(&checkpoint, self.load_checkpoint(&checkpoint).await).await
+    }
+
+    #[cfg(not(target_family = "wasm"))]
+    pub(crate) fn open(&self, model: &str, revision: Option<&str>) -> Result<Box<dyn Source>, Error> {
+        let loader = self.clone();
+        Ok(ocellus_checkpoint::open_source(model, revision, move |download| {
+            loader.report(LoadProgress::Download { file: download.file, done: download.done, total: download.total });
+        })?)
+    }
+
+    pub(crate) async fn tuning(&self) -> Result<Option<Arc<Tuning>>, Error> {
+        let files = match &self.adapter {
+            None => return Ok(None),
+            #[cfg(not(target_family = "wasm"))]
+            Some(Adapter::Named(name)) => Arc::new(Checkpoint::new(self.open(name, None)?)),
+            Some(Adapter::Open(files)) => files.clone(),
+        };
+        Ok(Some(Arc::new(Tuning::read(files).await?)))
+    }
+
+    pub(crate) fn subject<'a>(
+        &'a self,
+        checkpoint: &'a Arc<Checkpoint>,
+        config: &'a serde_json::Value,
+        tuning: Option<&'a Arc<Tuning>>,
+    ) -> Subject<'a> {
+        Subject { checkpoint, config, inputs: self.inputs.as_deref().unwrap_or(Input::ALL), tuning }
+    }
+
+    /// Streams the weights to the device. If it fills up, the error names a precision that would fit.
+    async fn upload(&self, subject: Subject<'_>, device: &Device) -> Result<Network, Error> {
+        let (Subject { config, inputs, tuning, .. }, checkpoint) =
+            (subject, &subject.checkpoint_at(self.quantization).await?);
+        let progress = &|done: u64, total: u64| self.report(LoadProgress::Weights { done, total });
+        let parts = Parts {
+            checkpoint,
+            config,
+            device,
+            progress,
+            inputs,
+            checks_only: self.checks_only,
+            tuning,
+            inventory: None,
+        };
+        match Family::of(config)?.load(parts).await.map_err(Error::from) {
+            Err(Error::Device(DeviceError::OutOfMemory(_))) => {}
+            outcome => return outcome,
         }
+        let memory = subject.inspect(None, self.quantization.towers).await?.memory;
+        Err(Error::DoesNotFit(inspect::advice(&memory, self.quantization.language, device.peak_memory().unwrap_or(0))))
     }
 
     async fn load_checkpoint(&self, checkpoint: &Arc<Checkpoint>) -> Result<Model, Error> {
@@ -116,11 +193,9 @@ impl Loader {
         let defaults = Defaults::read(checkpoint, &config, family, &tokenizer).await?;
         let parse_settings = findings::read_settings(checkpoint, family).await?;
 
-        let progress = |done, total| self.report(LoadProgress::Weights { done, total });
-        let inputs = self.inputs.as_deref().unwrap_or(Input::ALL);
-        let parts =
-            Parts { checkpoint, config: &config, device: &device, progress: &progress, inputs, checks_only: false };
-        let network = family.load(parts).await?;
+        let tuning = self.tuning().await?;
+        let subject = self.subject(checkpoint, &config, tuning.as_ref());
+        let (inputs, network) = (subject.inputs.to_vec(), self.upload(subject, &device).await?);
         if let Some(rehearsal) = device.rehearsal() {
             self.report(LoadProgress::Shaders);
             generate::rehearse(&rehearsal, &network).await?;
@@ -130,7 +205,7 @@ impl Loader {
             name: checkpoint.name(),
             device,
             network,
-            inputs: inputs.to_vec(),
+            inputs,
             thought_end: family.thought_end.and_then(|token| tokenizer.id(token)),
             boxes: family.boxes,
             parse_settings,
@@ -153,7 +228,7 @@ impl Loader {
         })
     }
 
-    fn report(&self, progress: LoadProgress<'_>) {
+    pub(crate) fn report(&self, progress: LoadProgress<'_>) {
         if let Some(observer) = &self.observer {
             observer(progress);
         }

@@ -1,6 +1,6 @@
-//! Telling an ONNX export from a checkpoint, and naming the release that it was made from.
+//! Telling an ONNX or GGUF export from a checkpoint, and naming the release that it was made from.
 
-use ocellus_checkpoint::{Checkpoint, is_hub_id};
+use ocellus_checkpoint::{Checkpoint, CheckpointError, is_hub_id};
 use serde_json::Value;
 
 use crate::Error;
@@ -38,8 +38,21 @@ pub fn release_of(config: &Value) -> Option<String> {
 }
 
 /// Gives the better reason for a failed load, if the files are an export.
-pub async fn explain(checkpoint: &Checkpoint, error: Error) -> Error {
-    if !matches!(error.code(), "missing_file" | "unsupported_model") || !checkpoint.is_onnx_export().await {
+pub async fn explained<T>(checkpoint: &Checkpoint, outcome: Result<T, Error>) -> Result<T, Error> {
+    match outcome {
+        Err(error) => Err(explain(checkpoint, error).await),
+        done => done,
+    }
+}
+
+async fn explain(checkpoint: &Checkpoint, error: Error) -> Error {
+    if !matches!(error.code(), "missing_file" | "unsupported_model") {
+        return error;
+    }
+    if checkpoint.is_gguf_export().await {
+        return CheckpointError::Gguf { model: checkpoint.name() }.into();
+    }
+    if !checkpoint.is_onnx_export().await {
         return error;
     }
     let mut release = None;

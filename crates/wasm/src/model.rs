@@ -2,7 +2,8 @@
 
 use js_sys::{Float32Array, Function, Promise, Uint8Array};
 use ocellus::{
-    Audio, Config, Event, Image, Input, KernelClass, LoadProgress, Loader, Message, Options, Request, Role, Video,
+    Audio, Config, Event, Image, Input, KernelClass, LoadProgress, Loader, Message, Options, Precision, Request, Role,
+    Video,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -17,6 +18,28 @@ struct LoadOptions {
     kernels: Option<Kernels>,
     max_buffer_bytes: Option<u64>,
     inputs: Option<Vec<Input>>,
+    quantize: Option<Precision>,
+    quantize_towers: Option<Precision>,
+    adapter: Option<String>,
+}
+
+impl LoadOptions {
+    fn loader(options: &JsValue) -> Result<Loader, JsValue> {
+        let options: Self = from_js(options, "invalid_option", "the options are invalid")?;
+        let mut loader = Loader::new().quantize(options.quantize.unwrap_or_default());
+        if let Some(kernels) = options.kernels {
+            loader = loader.kernels(match kernels {
+                Kernels::Hardware => KernelClass::Hardware,
+                Kernels::Software => KernelClass::Software,
+            });
+        }
+        if let Some(adapter) = options.adapter {
+            loader = loader.adapter_from(Box::new(FetchSource::new(&adapter).map_err(error)?));
+        }
+        loader = options.max_buffer_bytes.into_iter().fold(loader, Loader::max_buffer_bytes);
+        loader = options.quantize_towers.into_iter().fold(loader, Loader::quantize_towers);
+        Ok(options.inputs.into_iter().fold(loader, Loader::inputs))
+    }
 }
 
 #[derive(Deserialize)]
@@ -61,28 +84,22 @@ impl Model {
         options: JsValue,
         #[wasm_bindgen(js_name = onProgress)] on_progress: Function,
     ) -> Result<Model, JsValue> {
-        let options: LoadOptions = from_js(&options, "invalid_option", "the options are invalid")?;
-        let mut loader = Loader::new().on_progress(move |progress| {
+        let loader = LoadOptions::loader(&options)?.on_progress(move |progress| {
             if let LoadProgress::Weights { done, total } = progress {
                 // A failing progress display is no reason to fail the load.
                 let _ = to_js(&json!({"stage": "weights", "done": done, "total": total}))
                     .and_then(|update| on_progress.call1(&JsValue::NULL, &update));
             }
         });
-        if let Some(kernels) = options.kernels {
-            loader = loader.kernels(match kernels {
-                Kernels::Hardware => KernelClass::Hardware,
-                Kernels::Software => KernelClass::Software,
-            });
-        }
-        if let Some(bytes) = options.max_buffer_bytes {
-            loader = loader.max_buffer_bytes(bytes);
-        }
-        if let Some(inputs) = options.inputs {
-            loader = loader.inputs(inputs);
-        }
         let source = FetchSource::new(&model).map_err(error)?;
         loader.load_from(Box::new(source)).await.map(Self).map_err(error)
+    }
+
+    /// Says what a model holds, and what memory it needs for a `context` of so many tokens, from its configs and headers.
+    pub async fn inspect(model: String, options: JsValue, context: JsValue) -> Result<JsValue, JsValue> {
+        let context = from_js(&context, "invalid_option", "the context is invalid")?;
+        let source = Box::new(FetchSource::new(&model).map_err(error)?);
+        to_js(&LoadOptions::loader(&options)?.inspect_from(source, context).await.map_err(error)?)
     }
 
     /// The adapter that runs it.

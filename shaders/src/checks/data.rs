@@ -2,7 +2,7 @@
 
 use burn::tensor::Tensor;
 
-use crate::{Device, Norm, Storage, Weight, WeightWriter};
+use crate::{Affine, Device, Norm, Storage, Weight, WeightWriter};
 
 /// Values that can be put on the device under test and on the CPU alike.
 #[derive(Clone)]
@@ -34,6 +34,7 @@ impl Data<2> {
         let [rows, columns] = self.shape;
         for (index, value) in self.values.iter_mut().enumerate() {
             match storage {
+                Storage::Affine(_) => break,
                 // Every finite code occurs, subnormals included, and each row has a scale of its own.
                 Storage::Fp8 => {
                     let code = (value.to_bits() >> 5) % 254;
@@ -60,10 +61,29 @@ impl Data<2> {
                 Storage::F32 => bytes.extend(value.to_le_bytes()),
             }
         }
+        if let Storage::Affine(affine) = storage {
+            self.values.chunks_mut(columns).for_each(|row| pack_affine(row, affine, &mut bytes));
+        }
         let mut writer = WeightWriter::new(device, rows, columns, storage);
         bytes.chunks(27 * storage.row_bytes(columns)).for_each(|slice| writer.append(slice));
         writer.finish()
     }
+}
+
+/// Every code occurs, and scales of both signs.
+fn pack_affine(row: &mut [f32], affine: Affine, bytes: &mut Vec<u8>) {
+    let (mut codes, mut pairs, levels) = (Vec::new(), Vec::new(), 1u32 << affine.bits);
+    for group in row.chunks_mut(affine.group) {
+        let [scale, bias] = [group[0] / levels as f32, group[1]].map(|number| affine.scales.round(number));
+        [scale, bias].into_iter().for_each(|number| affine.scales.write(number, &mut pairs));
+        for value in group {
+            let code = (value.to_bits() >> 9) % levels;
+            *value = code as f32 * scale + bias;
+            codes.push(code as u8);
+        }
+    }
+    bytes.extend(codes.chunks(8 / affine.bits).map(|codes| codes.iter().rev().fold(0, |byte, code| byte << 4 | code)));
+    bytes.extend(pairs);
 }
 
 pub fn norm(device: &Device, width: usize, centred: bool) -> Norm {

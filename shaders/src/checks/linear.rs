@@ -5,7 +5,7 @@ use burn::tensor::Tensor;
 use super::Suite;
 use super::data::{Data, norm};
 use crate::linear::definition;
-use crate::{Activation, Device, Fused, Limit, Operand, Storage, linear};
+use crate::{Activation, Affine, Device, Fused, Limit, Operand, Scales, Storage, linear};
 
 /// Which of the fused steps a case has. `norm` says whether it is centred.
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,6 +34,7 @@ pub(super) async fn check(suite: &mut Suite) {
         ..plain
     };
     let (clamped, sigmoid) = (Some(Limit::Clamp([-1.5, 2.0])), Some(Activation::Sigmoid));
+    let affine = |bits, group, scales| Storage::Affine(Affine { bits, group, scales });
     // One token, a few and many take different kernels, as do widths that are whole blocks and widths that are not.
     for (tokens, many) in [(1, false), (3, false), (70, true)] {
         let cases = [
@@ -46,6 +47,9 @@ pub(super) async fn check(suite: &mut Suite) {
             (Storage::F16, [150, 37], all),
             (Storage::Fp8, [131, 296], Steps { residual: true, ..plain }),
             (Storage::Fp8, [74, 37], all),
+            (affine(4, 64, Scales::Bf16), [74, 576], all),
+            (affine(8, 32, Scales::F16), [33, 96], plain),
+            (affine(4, 128, Scales::F32), [30, 384], plain),
             (Storage::F32, [69, 24], Steps { activation: Some(Activation::QuickGelu), residual: true, ..plain }),
             (Storage::F32, [5, if many { 43 } else { 275 }], Steps { norm: Some(false), ..plain }),
             (Storage::Bf16, [74, 40], Steps { by_token: true, scale: Some(0.5), ..all }),

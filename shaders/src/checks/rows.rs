@@ -5,9 +5,9 @@
 use super::Suite;
 use super::data::{Data, norm};
 use crate::{
-    Activation, Aliases, CacheRows, Cursor, Device, Heads, Lookup, NormSteps, Rotary, RotaryTable, Storage,
-    add_positions, clamp, copy_block, copy_rows, embed, gather_rows, normalize, normalize_with, penalize_repeats,
-    rotate_and_cache, select_padded_rows, select_rows,
+    Activation, Affine, Aliases, CacheRows, Cursor, Device, Heads, Lookup, NormSteps, Rotary, RotaryTable, Scales,
+    Storage, add_positions, clamp, copy_block, copy_rows, embed, gather_rows, normalize, normalize_with,
+    penalize_repeats, rotate_and_cache, select_padded_rows, select_rows,
 };
 
 pub(super) async fn check_norms(suite: &mut Suite) {
@@ -51,6 +51,15 @@ pub(super) async fn check_shared(suite: &mut Suite) {
 }
 
 async fn check_embedding(suite: &mut Suite) {
+    for (bits, group, scales) in [(4, 64, Scales::F16), (8, 32, Scales::F32), (8, 64, Scales::Bf16)] {
+        let (mut table, storage) = (Data::random(1, [41, 192], 2.0), Storage::Affine(Affine { bits, group, scales }));
+        let weight = table.pack(&suite.device.clone().with_max_weight_buffer(2000), storage);
+        let cursors: Vec<Cursor> = (0..50).map(|index| Cursor { token: index * 5 % 41, ..Cursor::default() }).collect();
+        let lookup = Lookup { aliases: None, scale: Some(4.0) };
+        let actual = embed(&suite.device, &weight, &Cursor::upload(&suite.device, &cursors), lookup);
+        let expected = crate::embed::definition(table.on(&suite.cpu), Cursor::upload(&suite.cpu, &cursors), lookup);
+        suite.compare(format!("embedding in {storage:?}"), &actual, expected).await;
+    }
     for storage in [Storage::Bf16, Storage::F16, Storage::F32] {
         // Every finite half-precision value, subnormals included, must come back exactly.
         let halves = (0..=u16::MAX).map(|bits| half::f16::from_bits(bits).to_f32()).filter(|value| value.is_finite());

@@ -6,8 +6,9 @@ use cubecl::prelude::*;
 use super::epilogue::{Epilogue, Extent, finish};
 use super::{FEW_TOKENS, Product};
 use crate::kernel::{F4, U4, group_of, load4, sum4, team_sum};
+use crate::storage::BLOCK;
 use crate::unpack::{load_block, scale_sums};
-use crate::weight::BLOCK;
+use crate::unpack_affine::{dequantize, load_line, load_span};
 use crate::{Device, KernelClass, Storage};
 
 /// A team of `lanes` neighbouring invocations takes four rows for `tokens` tokens, and its members take turns
@@ -24,6 +25,8 @@ pub fn launch(device: &Device, product: Product, gain: BufferArg, epsilon: Optio
     let Product { x, words, bias, other, out, extent, storage, epilogue } = product;
     let few = if extent.tokens == 1 { 1 } else { FEW_TOKENS };
     let tile = match device.class() {
+        // A lane takes 32 columns a turn, so with more lanes many would be idle in the last.
+        KernelClass::Hardware if storage.bits() == 4 => Tile { group: 64, lanes: 16, tokens: few },
         KernelClass::Hardware => Tile { group: 128, lanes: 32, tokens: few },
         KernelClass::Software => {
             Tile { group: 16, lanes: 1, tokens: if extent.tokens <= FEW_TOKENS { few } else { 16 } }
@@ -87,24 +90,24 @@ fn direct_product<N: Size>(
     }
 
     let blocks = extent.width.div_ceil(BLOCK);
-    for block in range_stepped(lane, blocks, lanes) {
-        let weights = load_block(words, row, extent.rows, block, blocks, storage);
-        #[unroll]
-        for half in 0..2usize {
-            let column = block * BLOCK + half * 4;
+    if comptime!(storage.affine().is_some() && tokens <= FEW_TOKENS) {
+        let affine = comptime!(storage.affine().expect("it is affine"));
+        let parts = comptime!(affine.parts());
+        for span in range_stepped(lane, blocks / parts, lanes) {
+            let codes = load_span(words, row, extent.rows, span, blocks, affine);
+            let line = load_line(words, row, extent.rows, span * parts, blocks, affine);
             #[unroll]
-            for token in 0..tokens {
-                let mut inputs =
-                    load4(x, min(first_token + token, extent.tokens - 1) * extent.width, column, extent.width);
-                if normed {
-                    squares[token] += inputs * inputs;
-                    inputs *= load4(gain, 0, column, extent.width);
-                }
-                #[unroll]
-                for i in 0..4usize {
-                    sums[token] = fma(weights[half * 4 + i], F4::new(inputs.extract(i)), sums[token]);
-                }
+            for part in 0..parts {
+                let (first, last) = (codes[comptime!(4 * part / parts)], codes[comptime!(4 * (part + 1) / parts - 1)]);
+                let weights = dequantize(first, last, &line, comptime!(affine.bits));
+                let block = span * parts + part;
+                accumulate(&mut sums, &mut squares, &weights, x, gain, extent, first_token, block, tokens, normed);
             }
+        }
+    } else {
+        for block in range_stepped(lane, blocks, lanes) {
+            let weights = load_block(words, row, extent.rows, block, blocks, storage);
+            accumulate(&mut sums, &mut squares, &weights, x, gain, extent, first_token, block, tokens, normed);
         }
     }
 
@@ -119,6 +122,38 @@ fn direct_product<N: Size>(
         if lane == 0 {
             let total = scale_sums(total, words, row, extent.rows, blocks, storage);
             finish(total, first_token + token, row, bias, other, out, extent, epilogue);
+        }
+    }
+}
+
+/// Adds one block's products to each token's sums, and under a norm its inputs' squares.
+#[cube]
+fn accumulate<N: Size>(
+    sums: &mut Array<F4>,
+    squares: &mut Array<F4>,
+    weights: &Array<F4>,
+    x: &[Vector<f32, N>],
+    gain: &[Vector<f32, N>],
+    extent: &Extent,
+    first_token: usize,
+    block: usize,
+    #[comptime] tokens: usize,
+    #[comptime] normed: bool,
+) {
+    #[unroll]
+    for half in 0..2usize {
+        let column = block * BLOCK + half * 4;
+        #[unroll]
+        for token in 0..tokens {
+            let mut inputs = load4(x, min(first_token + token, extent.tokens - 1) * extent.width, column, extent.width);
+            if normed {
+                squares[token] += inputs * inputs;
+                inputs *= load4(gain, 0, column, extent.width);
+            }
+            #[unroll]
+            for i in 0..4usize {
+                sums[token] = fma(weights[half * 4 + i], F4::new(inputs.extract(i)), sums[token]);
+            }
         }
     }
 }

@@ -8,7 +8,7 @@ use super::{Fused, Operand};
 use crate::activation::activate;
 use crate::kernel::F4;
 use crate::limit::soft_cap;
-use crate::weight::BLOCK;
+use crate::storage::BLOCK;
 use crate::{Activation, Limit};
 
 /// The run-time sizes and numbers of a product with one piece of a weight.

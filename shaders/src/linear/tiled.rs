@@ -6,8 +6,8 @@ use cubecl::prelude::*;
 use super::Product;
 use super::epilogue::{Epilogue, Extent, finish};
 use crate::kernel::{F4, U4, group_of, load4};
+use crate::storage::BLOCK;
 use crate::unpack::{load_block, scale_sums};
-use crate::weight::BLOCK;
 use crate::{Device, Storage};
 
 /// A workgroup's output is `TOKENS` by `4 * QUADS`; an invocation's is `OWN_TOKENS` by 4.

@@ -62,7 +62,7 @@ impl Decoder {
             true => weights.lookup_table(&encoders, shape).await?,
             false => embedding.clone(),
         };
-        [shared, encoders].iter().for_each(|name| weights.skip(name));
+        [shared, encoders].iter().for_each(|name| weights.skip(name.trim_end_matches("weight")));
 
         let mut head = Self::load_head(weights, &head, &embedding, &settings).await?;
         let bias = format!("{outer}final_logits_bias");

@@ -93,7 +93,8 @@ impl Decoder {
         settings: &DecoderSettings,
     ) -> Result<Linear, ModelError> {
         if settings.tied && !weights.has(&format!("{name}.weight")) {
-            return Ok(Linear::new(embedding.clone()));
+            let whole = [(name.into(), settings.vocabulary)];
+            return Linear::new(embedding.clone()).tuned(weights, &whole, &[settings.block.width]).await;
         }
         Linear::load(weights, name, &[settings.vocabulary, settings.block.width], false).await
     }

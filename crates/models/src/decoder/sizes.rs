@@ -38,12 +38,32 @@ impl Decoder {
     pub fn prefill_chunk(&self, device: &Device, length: usize) -> usize {
         let (settings, layers) = (&self.settings, 0..self.layers.len());
         // An adapter's change to the gate and the value is twice as wide as their product.
-        let widths =
-            layers.clone().map(|layer| settings.layer(layer).widest() << usize::from(!self.adapters.is_empty()));
+        let widths = layers.clone().map(|layer| settings.layer(layer).widest() * 2);
         let rows = device.max_buffer() / (widths.fold(self.row_width(), usize::max) as u64 * 4);
         let work = layers.map(|layer| 2 * settings.layer(layer).heads.query_width() as u64 * self.seen(layer, length));
         let affordable = DISPATCH_WORK / work.fold(1, u64::max);
         rows.min(affordable.max(SHORTEST_CHUNK)).clamp(1, settings.slack() as u64) as usize
+    }
+
+    /// The memory of the cache of one sequence of `length` tokens, with an encoder's source of that length.
+    pub fn cache_bytes(&self, length: usize) -> u64 {
+        let settings = &self.settings;
+        let rows = |windowed: bool| (if windowed { length.min(settings.ring()) } else { length }) as u64;
+        let layers = settings.windowed[..settings.cache_owners()].iter();
+        let own: u64 = layers.map(|&windowed| rows(windowed) * settings.cache_row_bytes(windowed)).sum();
+        let tables = [false, true].into_iter().take(1 + usize::from(settings.full.is_some()));
+        let turns: usize = tables.map(|windowed| settings.rope(windowed).short.table_width()).sum();
+        own * (1 + u64::from(self.has_encoder())) + 4 * turns as u64 * length as u64
+    }
+
+    /// An estimate of the memory that the activations of a prompt of `length` tokens take at a time.
+    pub fn working_bytes(&self, length: usize) -> u64 {
+        let widths = (0..self.layers.len()).map(|index| {
+            let layer = self.settings.layer(index);
+            layer.mlp_width + 3 * layer.heads.query_width() + 2 * layer.heads.key_width() + 4 * layer.width
+        });
+        let row = widths.max().unwrap_or(0) + 3 * self.row_width();
+        4 * (row as u64 * length.min(self.settings.slack()) as u64 + 2 * self.settings.vocabulary as u64)
     }
 
     /// The bytes of weights and cache that a decode step reads for a sequence of `length` tokens.

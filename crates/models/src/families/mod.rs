@@ -10,7 +10,8 @@ mod phi4_multimodal;
 mod qwen2_vl;
 mod text;
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
 use ocellus_checkpoint::{BoxFuture, Checkpoint};
 use ocellus_shaders::Device;
@@ -18,7 +19,7 @@ use serde_json::Value;
 
 use crate::config::{CONFIG, require};
 use crate::weights::Weights;
-use crate::{Input, ModelError, Network, Progress};
+use crate::{Input, Inventory, ModelError, Network, Progress, Tuning, quantization};
 
 const FAMILIES: &[Family] = &[
     Family::new("bart", |parts| Box::pin(bart::load(parts))).with_encoder().by_tokenizer_class(),
@@ -30,13 +31,17 @@ const FAMILIES: &[Family] = &[
     Family::new("gemma4", |parts| Box::pin(gemma4::load(parts)))
         .taking("Gemma 4", &[Input::Image, Input::Video, Input::Audio])
         .ending_turns_with(&["<turn|>"])
-        .ending_thoughts_with("<channel|>"),
+        .ending_thoughts_with("<channel|>")
+        .renamed_by_mlx(gemma4::MLX_NAMES),
     Family::new("idefics3", |parts| Box::pin(idefics3::load(parts)))
         .taking("SmolVLM", &[Input::Image])
+        .renamed_by_mlx(idefics3::MLX_NAMES)
         .by_tokenizer_class(),
     Family::new("llama", |parts| Box::pin(text::load(parts, text::llama()))).by_tokenizer_class(),
     Family::new("mistral", |parts| Box::pin(text::load(parts, text::mistral()))),
-    Family::new("mistral3", |parts| Box::pin(mistral3::load(parts))).taking("Mistral 3", &[Input::Image]),
+    Family::new("mistral3", |parts| Box::pin(mistral3::load(parts)))
+        .taking("Mistral 3", &[Input::Image])
+        .renamed_by_mlx(mistral3::MLX_NAMES),
     Family::new("phi3", |parts| Box::pin(text::load(parts, text::phi3()))).ending_turns_with(&["<|end|>"]),
     Family::new("phi3_v", |parts| Box::pin(phi3_v::load(parts)))
         .taking("Phi-3-vision", &[Input::Image])
@@ -46,7 +51,8 @@ const FAMILIES: &[Family] = &[
     Family::new("qwen2", |parts| Box::pin(text::load(parts, text::qwen2()))),
     Family::new("qwen2_vl", |parts| Box::pin(qwen2_vl::load(parts)))
         .taking("Qwen2-VL", &[Input::Image, Input::Video])
-        .giving(Boxes::Corners),
+        .giving(Boxes::Corners)
+        .renamed_by_mlx(qwen2_vl::MLX_NAMES),
 ];
 
 const PHI4_MULTIMODAL: Family = Family::new("phi4mm", |parts| Box::pin(phi4_multimodal::load(parts)))
@@ -60,6 +66,7 @@ pub struct Family {
     load: Load,
     /// What users call it, and the media that it takes.
     media: (&'static str, &'static [Input]),
+    mlx_names: MlxNames,
     /// Tokens that end a turn, although its checkpoints do not all list them.
     pub turn_ends: &'static [&'static str],
     /// The token between a thought and the answer to it.
@@ -81,6 +88,9 @@ pub enum Boxes {
     Corners,
 }
 
+/// How the names of tensors begin in mlx-vlm's conversions, and how they do as published. The first that fits counts.
+type MlxNames = &'static [(&'static str, &'static str)];
+
 type Load = fn(Parts<'_>) -> BoxFuture<'_, Result<Network, ModelError>>;
 
 /// What a family builds a network from.
@@ -98,6 +108,10 @@ pub struct Parts<'a> {
     pub inputs: &'a [Input],
     /// Check every tensor's name and shape, and read none. The network must then not be run.
     pub checks_only: bool,
+    /// The adapter that every request is to run under.
+    pub tuning: Option<&'a Arc<Tuning>>,
+    /// Is told what the load takes.
+    pub inventory: Option<&'a Mutex<Inventory>>,
 }
 
 /// Parts of the names of the tensors that only one kind of input needs.
@@ -120,7 +134,21 @@ impl<'a> Parts<'a> {
     async fn weights(self, Senses { vision, audio }: Senses) -> Result<Weights<'a>, ModelError> {
         let left_out = [if self.sees() { &[] } else { vision }, if self.hears() { &[] } else { audio }].concat();
         let tensors = self.checkpoint.tensors_except(&left_out).await?;
-        let mut weights = Weights::of(self.checkpoint, tensors, self.device, self.progress);
+        let is_left_out = |name: &str| left_out.iter().any(|part| name.contains(part));
+        if let Some(tuning) = self.tuning {
+            tuning.excuse(|layer| is_left_out(&format!(".{layer}.")));
+        }
+
+        let (family, mut renamed) = (Family::of(self.config)?, BTreeMap::new());
+        for (name, info) in tensors.iter().map(|(name, info)| (family.published_name(name), info)) {
+            if !is_left_out(&name) && renamed.insert(name.clone(), info.clone()).is_some() {
+                return Err(ModelError::Tensor { name, cause: "is stored under two names".into() });
+            }
+        }
+        let mut weights = Weights::of(self.checkpoint, renamed, self.device, self.progress, self.tuning.cloned());
+        if let Some(inventory) = self.inventory {
+            weights.keep_inventory(inventory, tensors);
+        }
         if self.checks_only {
             weights.start_survey();
         }
@@ -134,12 +162,17 @@ impl Family {
             model_type,
             load,
             media: ("", &[]),
+            mlx_names: &[],
             turn_ends: &[],
             thought_end: None,
             ignores_tokenizer_class: true,
             has_encoder: false,
             boxes: None,
         }
+    }
+
+    const fn renamed_by_mlx(self, mlx_names: MlxNames) -> Self {
+        Self { mlx_names, ..self }
     }
 
     const fn with_encoder(self) -> Self {
@@ -174,7 +207,7 @@ impl Family {
             let known: Vec<&str> = FAMILIES.iter().map(|family| family.model_type).collect();
             ModelError::UnknownType { found: found.into(), known: known.join(", ") }
         })?;
-        check_quantisation(config)?;
+        quantization::check_config(config)?;
         Ok(*family)
     }
 
@@ -187,21 +220,24 @@ impl Family {
 
     /// Streams the weights to the device.
     pub async fn load(self, parts: Parts<'_>) -> Result<Network, ModelError> {
-        (self.load)(parts).await
+        let network = (self.load)(parts).await?;
+        parts.tuning.iter().try_for_each(|tuning| tuning.check_placed())?;
+        Ok(network)
     }
-}
 
-/// FP8 with one scale a tensor is recognised by each tensor's type.
-fn check_quantisation(config: &Value) -> Result<(), ModelError> {
-    let Some(settings) = [&config["quantization_config"], &config["quantization"]].into_iter().find(|it| !it.is_null())
-    else {
-        return Ok(());
-    };
-    let what = match settings["quant_method"].as_str() {
-        Some("fp8") if settings["weight_block_size"].is_null() => return Ok(()),
-        Some("fp8") => "FP8 quantisation with a scale for each block (weight_block_size)".into(),
-        Some(method) => format!("the {method:?} quantisation that config.json describes"),
-        None => "the quantisation that config.json describes".into(),
-    };
-    Err(ModelError::Unsupported(what))
+    fn published_name(self, name: &str) -> String {
+        let renamed = |(mlx, published): &(&str, &str)| Some(format!("{published}{}", name.strip_prefix(mlx)?));
+        self.mlx_names.iter().find_map(renamed).unwrap_or_else(|| name.into())
+    }
+
+    /// What mlx-vlm calls a layer.
+    pub(crate) fn mlx_name(self, name: &str) -> String {
+        let name = self.published_name(name);
+        let renamed =
+            |(mlx, published): &(&str, &str)| Some(format!("{mlx}{}", format!("{name}.").strip_prefix(published)?));
+        self.mlx_names
+            .iter()
+            .find_map(renamed)
+            .map_or_else(|| name.clone(), |renamed| renamed.trim_end_matches('.').into())
+    }
 }

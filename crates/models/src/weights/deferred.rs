@@ -8,7 +8,7 @@ use ocellus_checkpoint::{BoxFuture, Checkpoint, Shareable, TensorInfo};
 use ocellus_shaders::Device;
 
 use super::Weights;
-use crate::ModelError;
+use crate::{ModelError, Tuning};
 
 /// Makes a part from its tensors.
 pub(crate) trait Build<T>:
@@ -22,6 +22,7 @@ impl<T, F: for<'a> Fn(&'a mut Weights<'_>) -> BoxFuture<'a, Result<T, ModelError
 pub struct Deferred<T> {
     checkpoint: Arc<Checkpoint>,
     tensors: BTreeMap<String, TensorInfo>,
+    tuning: Option<Arc<Tuning>>,
     build: Box<dyn Build<T>>,
     built: OnceCell<T>,
 }
@@ -35,7 +36,8 @@ impl<T> Deferred<T> {
     /// Uploads the part, unless that has been done. If the future fails or is dropped, the next call starts again.
     pub async fn upload(&self, device: &Device) -> Result<&T, ModelError> {
         let upload = async {
-            let mut weights = Weights::of(&self.checkpoint, self.tensors.clone(), device, &|_, _| {});
+            let mut weights =
+                Weights::of(&self.checkpoint, self.tensors.clone(), device, &|_, _| {}, self.tuning.clone());
             let built = (self.build)(&mut weights).await?;
             weights.finish().await.map(|()| built)
         };
@@ -47,10 +49,18 @@ impl Weights<'_> {
     /// Runs `build` without reading anything, to check and to set aside the tensors that it takes.
     pub(crate) async fn defer<T>(&mut self, build: impl Build<T> + 'static) -> Result<Deferred<T>, ModelError> {
         let outer = self.survey.replace(BTreeMap::new());
+        self.deferring = true;
         build(self).await?;
+        self.deferring = false;
         let tensors = std::mem::replace(&mut self.survey, outer).unwrap_or_default();
         self.keep(tensors.values()).await?;
-        Ok(Deferred { checkpoint: self.checkpoint.clone(), tensors, build: Box::new(build), built: OnceCell::new() })
+        Ok(Deferred {
+            checkpoint: self.checkpoint.clone(),
+            tensors,
+            tuning: self.tuning.clone(),
+            build: Box::new(build),
+            built: OnceCell::new(),
+        })
     }
 
     /// Has the source make a local copy, so that reading these later asks no server.

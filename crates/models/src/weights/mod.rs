@@ -1,18 +1,26 @@
 //! Streams a checkpoint's tensors to the device by name, checking each one's shape and that none is left over.
 
 mod deferred;
+mod inventory;
+mod quantized;
+mod stored;
 mod table;
+mod tuned;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use futures_lite::future::yield_now;
-use ocellus_checkpoint::{Checkpoint, Dtype, Shareable, TensorInfo};
+use ocellus_checkpoint::{Checkpoint, Shareable, TensorInfo};
 use ocellus_shaders::{Convolution, Device, Norm, Storage, Sweep, Weight, WeightWriter};
 
-use crate::ModelError;
+use crate::{ModelError, Tuning, peft};
 pub use deferred::Deferred;
+pub use inventory::Inventory;
+pub use quantized::Quantized;
+use stored::{Reader, Stored, reorder};
 pub use table::RowTable;
+pub use tuned::Factors;
 
 /// Is told how many bytes of weights have reached the device, and of how many.
 pub trait Progress: Fn(u64, u64) + Shareable {}
@@ -21,27 +29,6 @@ impl<F: Fn(u64, u64) + Shareable> Progress for F {}
 
 /// The most that is read at once, and that is queued for the device before waiting for it.
 const SLICE_BYTES: usize = 16 << 20;
-
-/// A stored tensor, seen as a matrix with its first dimension as the rows.
-#[derive(Clone)]
-struct Stored {
-    info: TensorInfo,
-    storage: Storage,
-    rows: usize,
-    columns: usize,
-    /// What FP8 values are multiplied by.
-    scale: Option<f32>,
-}
-
-impl Stored {
-    fn halves(self) -> [Self; 2] {
-        let (rows, bytes) = (self.rows / 2, self.info.bytes / 2);
-        [0, bytes].map(|skipped| {
-            let info = TensorInfo { offset: self.info.offset + skipped, bytes, ..self.info.clone() };
-            Self { info, rows, ..self.clone() }
-        })
-    }
-}
 
 /// Where the gate's rows are in a tensor that holds the value's too.
 #[derive(Clone, Copy, PartialEq)]
@@ -59,6 +46,10 @@ pub struct Weights<'a> {
     ahead: Option<(TensorInfo, Vec<u8>)>,
     /// While this is there, tensors are checked and listed in it but not read: values are zeros, and matrices empty.
     survey: Option<BTreeMap<String, TensorInfo>>,
+    /// The tensors that are being taken are a tower's or an adapter's.
+    deferring: bool,
+    inventory: Option<&'a Mutex<Inventory>>,
+    tuning: Option<Arc<Tuning>>,
     done: u64,
     total: u64,
     queued: usize,
@@ -70,11 +61,25 @@ impl<'a> Weights<'a> {
         mut unused: BTreeMap<String, TensorInfo>,
         device: &'a Device,
         progress: &'a dyn Progress,
+        tuning: Option<Arc<Tuning>>,
     ) -> Self {
         // Old checkpoints store the rotary frequencies, which transformers recomputes too.
         unused.retain(|name, _| !name.ends_with("rotary_emb.inv_freq"));
         let total = unused.values().map(|info| info.bytes).sum();
-        Self { checkpoint, device, progress, unused, ahead: None, survey: None, done: 0, total, queued: 0 }
+        Self {
+            checkpoint,
+            device,
+            progress,
+            unused,
+            ahead: None,
+            survey: None,
+            deferring: false,
+            inventory: None,
+            tuning,
+            done: 0,
+            total,
+            queued: 0,
+        }
     }
 
     /// From now on, only checks.
@@ -120,6 +125,7 @@ impl<'a> Weights<'a> {
     pub fn skip(&mut self, start: &str) {
         let skipped = self.unused.extract_if(.., |name, _| name.starts_with(start));
         self.total -= skipped.map(|(_, info)| info.bytes).sum::<u64>();
+        self.tuning.iter().for_each(|tuning| tuning.excuse(|layer| peft::key(layer).starts_with(&peft::key(start))));
     }
 
     /// Reads the tensors under `prefix` at once if they are small and lie together. Over HTTP each read is a round trip.
@@ -142,8 +148,9 @@ impl<'a> Weights<'a> {
 
     /// A small tensor, widened to `f32` on the host.
     pub async fn values(&mut self, name: &str, shape: &[usize]) -> Result<Vec<f32>, ModelError> {
-        let stored = self.take(name, shape).await?;
-        Ok(Storage::F32.to_f32(&self.read(&stored, 0, stored.rows, Storage::F32).await?))
+        let stored = self.take(name, shape)?;
+        self.count(4 * stored.rows as u64 * stored.columns as u64);
+        Ok(Storage::F32.to_f32(&self.read(&stored, 0, stored.rows, Storage::F32).await?, stored.columns))
     }
 
     /// An RMS norm with these gains.
@@ -182,8 +189,8 @@ impl<'a> Weights<'a> {
         let mut parts: Vec<Stored> = Vec::new();
         for (index, (name, shape)) in tensors.iter().enumerate() {
             let repeated = parts.last().filter(|_| tensors[index - 1].0 == *name).cloned();
-            self.total += repeated.as_ref().map_or(0, |part| part.info.bytes);
-            parts.push(if let Some(part) = repeated { part } else { self.take(name, shape).await? });
+            self.total += repeated.as_ref().map_or(0, |part| part.rows as u64 * part.row_bytes());
+            parts.push(if let Some(part) = repeated { part } else { self.take_matrix(name, shape)? });
         }
         self.stack(parts).await
     }
@@ -199,12 +206,17 @@ impl<'a> Weights<'a> {
 
     /// One matrix of the rows of the two matrices in a tensor of this shape.
     pub async fn flattened(&mut self, name: &str, [rows, columns]: [usize; 2]) -> Result<Weight, ModelError> {
-        let stored = self.take(name, &[2, rows, columns]).await?;
-        self.stack(vec![Stored { rows: 2 * rows, columns, ..stored }]).await
+        let mut stored = self.take(name, &[2, rows, columns])?;
+        (stored.rows, stored.columns) = (2 * rows, columns);
+        self.stack(vec![stored]).await
+    }
+
+    fn take_matrix(&mut self, name: &str, shape: &[usize]) -> Result<Stored, ModelError> {
+        self.take(name, shape).inspect(|stored| self.offer(name, stored))
     }
 
     async fn stack(&mut self, mut parts: Vec<Stored>) -> Result<Weight, ModelError> {
-        let (mut writer, storage, slice_rows) = self.writer(&mut parts);
+        let (mut writer, storage, slice_rows) = self.writer(&mut parts, None);
         for part in &parts {
             for first in (0..part.rows).step_by(slice_rows) {
                 let rows = self.read(part, first, slice_rows.min(part.rows - first), storage).await?;
@@ -221,16 +233,13 @@ impl<'a> Weights<'a> {
         shape: &[usize],
         source: impl Fn(usize) -> usize,
     ) -> Result<Weight, ModelError> {
-        let mut stored = self.take(name, shape).await?;
-        let (mut writer, storage, slice_rows) = self.writer(std::slice::from_mut(&mut stored));
+        let mut stored = self.take(name, shape)?;
+        // Another order would tear the groups of a quantised row apart.
+        let least = stored.storage.affine().map(|_| Storage::F32);
+        let (mut writer, storage, slice_rows) = self.writer(std::slice::from_mut(&mut stored), least);
         for first in (0..stored.rows).step_by(slice_rows) {
             let mut rows = self.read(&stored, first, slice_rows.min(stored.rows - first), storage).await?;
-            for row in rows.chunks_mut(storage.row_bytes(stored.columns)) {
-                let (old, size) = (row.to_vec(), storage.size());
-                for (column, value) in row.chunks_mut(size).take(stored.columns).enumerate() {
-                    value.copy_from_slice(&old[source(column) * size..][..size]);
-                }
-            }
+            reorder(&mut rows, storage.row_bytes(stored.columns), storage.bits() / 8, stored.columns, &source);
             self.append(&mut writer, &rows).await?;
         }
         Ok(writer.finish())
@@ -239,24 +248,29 @@ impl<'a> Weights<'a> {
     /// The transpose of a small matrix of this shape, in `f32`.
     pub async fn transposed(&mut self, name: &str, [rows, columns]: [usize; 2]) -> Result<Weight, ModelError> {
         let values = self.values(name, &[rows, columns]).await?;
-        let kept = if self.is_survey() { 0 } else { columns };
-        let mut writer = WeightWriter::new(self.device, kept, rows, Storage::F32);
-        let bytes = (0..kept * rows).flat_map(|at| values[at % rows * columns + at / rows].to_le_bytes());
-        self.append(&mut writer, &bytes.collect::<Vec<u8>>()).await?;
+        self.matrix_of((0..values.len()).map(|at| values[at % rows * columns + at / rows]).collect(), rows).await
+    }
+
+    /// A matrix of values that the host has worked out.
+    pub async fn matrix_of(&mut self, mut values: Vec<f32>, columns: usize) -> Result<Weight, ModelError> {
+        self.count((values.len() / columns * Storage::F32.padded_row_bytes(columns)) as u64);
+        values.retain(|_| !self.is_survey());
+        let mut writer = WeightWriter::new(self.device, values.len() / columns, columns, Storage::F32);
+        self.append(&mut writer, &values.into_iter().flat_map(f32::to_le_bytes).collect::<Vec<u8>>()).await?;
         Ok(writer.finish())
     }
 
     /// One matrix whose rows alternate between those of two tensors of this shape, or of the halves of one. The gate's lead.
     pub async fn interleaved(&mut self, names: &[String], shape: &[usize], gate: Gate) -> Result<Weight, ModelError> {
-        let first = self.take(&names[0], shape).await?;
+        let first = self.take_matrix(&names[0], shape)?;
         let mut parts = match names.get(1) {
-            Some(second) => [first, self.take(second, shape).await?],
+            Some(second) => [first, self.take_matrix(second, shape)?],
             None => first.halves(),
         };
         if gate == Gate::Second {
             parts.reverse();
         }
-        let (mut writer, storage, slice_rows) = self.writer(&mut parts);
+        let (mut writer, storage, slice_rows) = self.writer(&mut parts, None);
         let (slice_rows, row_bytes) = (slice_rows.div_ceil(2), storage.row_bytes(parts[0].columns));
         for first in (0..parts[0].rows).step_by(slice_rows) {
             let count = slice_rows.min(parts[0].rows - first);
@@ -280,54 +294,23 @@ impl<'a> Weights<'a> {
         Ok(self.device.finish().await?)
     }
 
-    async fn take(&mut self, name: &str, shape: &[usize]) -> Result<Stored, ModelError> {
-        let mut stored = self.take_unscaled(name, |found| found == shape, &format!("{shape:?}"))?;
-        if stored.storage == Storage::Fp8 {
-            // Despite its name this multiplies. The other scale is for kernels that quantise their inputs too.
-            let is_one_number = |found: &[usize]| found.iter().all(|&length| length == 1);
-            let scale = self.take_unscaled(&format!("{name}_scale_inv"), is_one_number, "one number")?;
-            stored.scale = Some(Storage::F32.to_f32(&self.read(&scale, 0, 1, Storage::F32).await?)[0]);
-            self.skip(&format!("{}activation_scale", name.trim_end_matches("weight")));
-        }
-        Ok(stored)
-    }
-
-    fn take_unscaled(
-        &mut self,
-        name: &str,
-        fits: impl Fn(&[usize]) -> bool,
-        expected: &str,
-    ) -> Result<Stored, ModelError> {
-        let wrong = |cause: String| ModelError::Tensor { name: name.into(), cause };
-        let info = self.unused.remove(name).ok_or_else(|| wrong("is missing".into()))?;
-        let storage = match &info.dtype {
-            Dtype::Bf16 => Storage::Bf16,
-            Dtype::F16 => Storage::F16,
-            Dtype::F32 => Storage::F32,
-            Dtype::Other(name) if name == "F8_E4M3" => Storage::Fp8,
-            other => return Err(ModelError::Unsupported(format!("the storage type {other:?} of the tensor {name:?}"))),
-        };
-        if !fits(&info.shape) {
-            return Err(wrong(format!("has the shape {:?}, where {expected} is expected", info.shape)));
-        }
-        if let Some(survey) = &mut self.survey {
-            survey.insert(name.into(), info.clone());
-        }
-        let (rows, columns) = (info.shape.first().copied().unwrap_or(1), info.shape.iter().skip(1).product());
-        Ok(Stored { info, storage, rows, columns, scale: None })
-    }
-
-    /// Returns the writer with its storage type, which is `f32` if the parts differ, and the rows in a slice. A survey
+    /// Returns the writer with its storage type, which holds all the parts without loss, and the rows in a slice. A survey
     /// leaves the parts no rows.
-    fn writer(&self, parts: &mut [Stored]) -> (WeightWriter, Storage, usize) {
+    fn writer(&mut self, parts: &mut [Stored], least: Option<Storage>) -> (WeightWriter, Storage, usize) {
+        let wider = |one: Storage, other: Storage| match (one, other) {
+            (Storage::Affine(one), Storage::Affine(other)) => Storage::Affine(one.widest(other)),
+            _ if one == other => one,
+            _ => Storage::F32,
+        };
+        let (storage, columns) =
+            (parts.iter().map(|part| part.storage).chain(least).fold(parts[0].storage, wider), parts[0].columns);
+        let rows = |parts: &[Stored]| parts.iter().map(|part| part.rows).sum::<usize>();
+        self.count(rows(parts) as u64 * storage.padded_row_bytes(columns) as u64);
         parts.iter_mut().filter(|_| self.is_survey()).for_each(|part| part.rows = 0);
-        let Stored { storage, columns, .. } = parts[0];
-        let storage = if parts.iter().all(|part| part.storage == storage) { storage } else { Storage::F32 };
-        let writer = WeightWriter::new(self.device, parts.iter().map(|part| part.rows).sum(), columns, storage);
+        let writer = WeightWriter::new(self.device, rows(parts), columns, storage);
         (writer, storage, (SLICE_BYTES / storage.row_bytes(columns)).max(1))
     }
 
-    /// Reads rows as `storage`, which is the tensor's own type or `f32`.
     async fn read(
         &mut self,
         stored: &Stored,
@@ -338,29 +321,10 @@ impl<'a> Weights<'a> {
         if self.is_survey() {
             return Ok(vec![0; count * storage.row_bytes(stored.columns)]);
         }
-        let row_bytes = stored.columns * stored.storage.size();
-        let (offset, length) = (first as u64 * row_bytes as u64, count * row_bytes);
-        let start = stored.info.offset + offset;
-        let bytes = match &self.ahead {
-            Some((span, data))
-                if span.file == stored.info.file && (span.offset..span.offset + span.bytes).contains(&start) =>
-            {
-                data[(start - span.offset) as usize..][..length].to_vec()
-            }
-            _ => self.checkpoint.read(&stored.info, offset, length).await?,
-        };
-        self.advance(length as u64);
-        Ok(match (storage == stored.storage, stored.scale) {
-            (true, None) => bytes,
-            (true, Some(scale)) => {
-                let scale = scale.to_le_bytes();
-                bytes.chunks(row_bytes).flat_map(|row| [row, &scale]).collect::<Vec<_>>().concat()
-            }
-            (false, scale) => {
-                let values = stored.storage.to_f32(&bytes).into_iter();
-                values.flat_map(|value| (value * scale.unwrap_or(1.0)).to_le_bytes()).collect()
-            }
-        })
+        let reader = Reader { checkpoint: self.checkpoint, ahead: self.ahead.as_ref() };
+        let rows = stored.read(reader, first, count, storage).await?;
+        self.advance(count as u64 * stored.row_bytes());
+        Ok(rows)
     }
 
     fn advance(&mut self, bytes: u64) {

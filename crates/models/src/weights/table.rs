@@ -7,7 +7,7 @@ use futures_util::future::try_join_all;
 use ocellus_checkpoint::Checkpoint;
 use ocellus_shaders::Storage;
 
-use super::{Stored, Weights};
+use super::{Reader, Stored, Weights};
 use crate::ModelError;
 
 pub struct RowTable {
@@ -18,11 +18,11 @@ pub struct RowTable {
 impl Weights<'_> {
     /// The rows will come from a local copy: asking a server for them would tell it the conversation.
     pub async fn row_table(&mut self, name: &str, shape: [usize; 2]) -> Result<RowTable, ModelError> {
-        let stored = self.take(name, &shape).await?;
+        let stored = self.take_matrix(name, &shape)?;
         if stored.storage == Storage::Fp8 {
             return Err(ModelError::Unsupported(format!("the table {name:?} in FP8")));
         }
-        self.keep([&stored.info]).await?;
+        self.keep(stored.tensors()).await?;
         Ok(RowTable { checkpoint: self.checkpoint.clone(), stored })
     }
 }
@@ -30,15 +30,14 @@ impl Weights<'_> {
 impl RowTable {
     /// These rows one after another, times `scale`. Each is read once, and all at the same time.
     pub async fn read(&self, rows: &[u32], scale: f32) -> Result<Vec<f32>, ModelError> {
-        let Stored { info, storage, columns, .. } = &self.stored;
-        let (length, distinct) =
-            (storage.row_bytes(*columns), Vec::from_iter(BTreeSet::from_iter(rows.iter().copied())));
+        let reader = Reader { checkpoint: &self.checkpoint, ahead: None };
+        let distinct = Vec::from_iter(BTreeSet::from_iter(rows.iter().copied()));
         let mut reads = Vec::new();
         for &row in &distinct {
-            reads.push(self.checkpoint.read(info, u64::from(row) * length as u64, length));
+            reads.push(self.stored.values(reader, row as usize, 1));
         }
-        let stored = try_join_all(reads).await?;
-        let values = rows.iter().flat_map(|row| storage.to_f32(&stored[distinct.partition_point(|other| other < row)]));
+        let read = try_join_all(reads).await?;
+        let values = rows.iter().flat_map(|row| &read[distinct.partition_point(|other| other < row)]);
         Ok(values.map(|value| value * scale).collect())
     }
 }

@@ -82,8 +82,10 @@ impl Source {
             model.network.vision.as_ref().zip(placeholder).ok_or(Error::InputNotLoaded(Input::Image))?;
         let settings = image_options(options, model.network.decoder.context(&model.device));
         let mut prepared = vision.preprocessor.prepare(image, settings)?;
+        // mlx-vlm's conversions have the usual name at the id of another token.
+        let placeholder = model.tokenizer.id("<florence_image>").map_or_else(|| token(model, placeholder), Ok)?;
         Ok(Self {
-            token_ids: vec![token(model, placeholder)?; prepared.tokens_per_tile],
+            token_ids: vec![placeholder; prepared.tokens_per_tile],
             placeholders: prepared.tokens_per_tile,
             picture: prepared.tiles.pop().map(Arc::new),
         })

@@ -20,6 +20,8 @@ pub fn network(folder: &str, device: &Device) -> Network {
         progress: &|_, _| {},
         inputs: Input::ALL,
         checks_only: false,
+        tuning: None,
+        inventory: None,
     };
     block_on(Family::of(&config).unwrap().load(parts)).unwrap()
 }

@@ -63,6 +63,8 @@ fn check(config: &Value, texts: &[(&str, String)], shapes: &Shapes) -> Result<Ne
         progress: &|_, _| {},
         inputs: Input::ALL,
         checks_only: true,
+        tuning: None,
+        inventory: None,
     };
     block_on(Family::of(config)?.load(parts))
 }

@@ -10,6 +10,15 @@ use super::{Parts, Senses};
 use crate::{Adaptation, Content, Decoder, Hearing, Input, Markup, ModelError, Network, Vision};
 use conformer::Conformer;
 
+pub const MLX_NAMES: super::MlxNames = &[
+    ("language_model.lm_head.", "lm_head."),
+    ("language_model.model.", "model.language_model."),
+    ("vision_tower.", "model.vision_tower."),
+    ("audio_tower.", "model.audio_tower."),
+    ("embed_vision.", "model.embed_vision."),
+    ("embed_audio.", "model.embed_audio."),
+];
+
 pub async fn load(parts: Parts<'_>) -> Result<Network, ModelError> {
     let decoder = text::settings(parts.config)?;
     let (has_eyes, has_ears) = (parts.config["vision_config"].is_object(), parts.config["audio_config"].is_object());

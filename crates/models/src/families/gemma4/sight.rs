@@ -122,7 +122,7 @@ impl Settings {
         // A stored patch goes by pixel and then by channel.
         let stored_column = |column: usize| column % area * 3 + column / area;
         let patches =
-            weights.reordered(&name("patch_embedder.input_proj.weight"), &[width, 3 * area], stored_column).await?;
+            Linear::reordered(weights, &name("patch_embedder.input_proj"), &[width, 3 * area], stored_column).await?;
         let table = name("patch_embedder.position_embedding_table");
         let positions = weights.flattened(&table, [config.position_embedding_size.0, width]).await?;
         if positions.storage() == ocellus_shaders::Storage::Fp8 {
@@ -139,7 +139,7 @@ impl Settings {
         let linear =
             Linear::load(weights, "model.embed_vision.embedding_projection", &[out_width, width], false).await?;
         let tower = TowerParts {
-            patch_embedding: Linear::new(patches),
+            patch_embedding: patches,
             positions: Some(Positions::Axes(positions)),
             first_norm: None,
             layers: Block::load_all(weights, &name("encoder.layers"), config.num_hidden_layers.0, &block).await?,

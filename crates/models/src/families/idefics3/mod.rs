@@ -11,6 +11,13 @@ use crate::weights::Weights;
 use crate::{Decoder, Encoder, ModelError, Network, Tile, Vision};
 use config::Settings;
 
+pub const MLX_NAMES: super::MlxNames = &[
+    ("language_model.lm_head.", "lm_head."),
+    ("language_model.", "model.text_model."),
+    ("vision_model.", "model.vision_model."),
+    ("connector.", "model.connector."),
+];
+
 pub async fn load(parts: Parts<'_>) -> Result<Network, ModelError> {
     let settings = Settings::read(parts).await?;
     let mut weights = parts.weights(Senses { vision: &["vision_model.", "connector."], audio: &[] }).await?;

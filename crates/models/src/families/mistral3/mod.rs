@@ -11,6 +11,8 @@ use crate::weights::Weights;
 use crate::{Decoder, Encoder, ModelError, Network, Tile, Vision};
 use config::Settings;
 
+pub const MLX_NAMES: super::MlxNames = &[("vision_tower.vision_model.", "vision_tower.")];
+
 pub async fn load(parts: Parts<'_>) -> Result<Network, ModelError> {
     let settings = Settings::read(parts).await?;
     let mut weights =

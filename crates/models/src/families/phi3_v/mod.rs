@@ -38,7 +38,7 @@ pub async fn load(parts: Parts<'_>) -> Result<Network, ModelError> {
     if parts.sees() {
         let prefix = name("img_processor.vision_model");
         let stated = match &config["vision_config"] {
-            stated if stated.is_object() => stated.clone(),
+            stated if stated.as_object().is_some_and(|settings| !settings.is_empty()) => stated.clone(),
             _ => BackboneConfig::implied(&weights, &prefix, HEAD_WIDTH)?,
         };
         let defaults = json!({

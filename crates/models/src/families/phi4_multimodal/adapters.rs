@@ -1,15 +1,14 @@
 //! Finding an adapter: among the hub's own shards, or in a PEFT folder beside transformers' weights.
 
 use ocellus_checkpoint::CheckpointError;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::layout::Layout;
 use crate::block::AdapterNames;
-use crate::config::{CONFIG, Size, overlay, parse, require};
+use crate::config::{CONFIG, overlay, require};
 use crate::families::Parts;
 use crate::weights::Weights;
-use crate::{Adaptation, Decoder, ModelError};
+use crate::{Adaptation, Decoder, ModelError, peft};
 
 /// An adapter's name in the hub's layout, and its places in transformers'.
 #[derive(Clone, Copy)]
@@ -21,17 +20,6 @@ pub struct Place {
 
 pub const VISION: Place = Place { kind: "vision", folder: "vision-lora", config: "vision-lora/adapter_config.json" };
 pub const SPEECH: Place = Place { kind: "speech", folder: "speech-lora", config: "speech-lora/adapter_config.json" };
-
-/// The settings of PEFT that change the arithmetic when they are on.
-const VARIANTS: [&str; 5] = ["use_dora", "fan_in_fan_out", "rank_pattern", "alpha_pattern", "alora_invocation_tokens"];
-
-#[derive(Deserialize)]
-struct Config {
-    r: Size,
-    lora_alpha: f32,
-    #[serde(default)]
-    use_rslora: bool,
-}
 
 /// Gives the decoder an adapter, if the checkpoint has it.
 pub async fn add(
@@ -69,14 +57,6 @@ pub async fn add(
 }
 
 fn names(file: &'static str, settings: &Value, prefix: String, suffix: String) -> Result<AdapterNames, ModelError> {
-    let is_on = |name: &&str| ![Value::Null, json!(false), json!({})].contains(&settings[*name]);
-    if let Some(variant) = VARIANTS.into_iter().find(is_on) {
-        return Err(ModelError::Unsupported(format!("an adapter with {variant}")));
-    }
-    if let Some(kind) = settings["peft_type"].as_str().filter(|&kind| kind != "LORA") {
-        return Err(ModelError::Unsupported(format!("an adapter of the peft_type {kind:?}")));
-    }
-    let Config { r: Size(rank), lora_alpha, use_rslora } = parse(file, settings)?;
-    let scale = lora_alpha / if use_rslora { (rank as f32).sqrt() } else { rank as f32 };
-    Ok(AdapterNames { prefix, suffix, rank, scale })
+    let config = peft::Config::read(file, settings, &["rank_pattern", "alpha_pattern"])?;
+    Ok(AdapterNames { prefix, suffix, rank: config.r.0, scale: config.scale(config.lora_alpha, config.r.0) })
 }

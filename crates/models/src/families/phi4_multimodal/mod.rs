@@ -28,6 +28,10 @@ pub async fn load(parts: Parts<'_>) -> Result<Network, ModelError> {
 
     let senses = Senses { vision: &[".image_embed.", ".vision.weight"], audio: &[".audio_embed.", ".speech.weight"] };
     let mut weights = parts.weights(senses).await?;
+    if weights.has("language_model.model.embed_tokens.weight") {
+        let what = "mlx-vlm's conversion of Phi-4-multimodal, which drops tensors and sums the two adapters,";
+        return Err(ModelError::OtherQuantization(what.into()));
+    }
     let (width, mut vision, mut hearing) = (decoder.block.width, None, None);
     let mut decoder = Decoder::load(&mut weights, &["model"], &["lm_head"], decoder).await?;
     if let Some(eyes) = eyes {

@@ -13,6 +13,9 @@ use crate::weights::Weights;
 use crate::{Decoder, Encoder, ModelError, Network, Tile, Vision};
 use config::Settings;
 
+pub const MLX_NAMES: super::MlxNames =
+    &[("language_model.lm_head.", "lm_head."), ("language_model.model.", "model."), ("vision_tower.", "visual.")];
+
 pub async fn load(parts: Parts<'_>) -> Result<Network, ModelError> {
     let settings = Settings::read(parts).await?;
     let mut weights = parts.weights(Senses { vision: &["visual."], audio: &[] }).await?;

@@ -4,7 +4,7 @@ use std::f32::consts::{E, LN_2};
 
 use burn::module::Module;
 use burn::tensor::Tensor;
-use ocellus_shaders::{Device, Fused, Heads, KeysAndValues, OffsetBias, Storage, WeightWriter, biased_attention};
+use ocellus_shaders::{Device, Fused, Heads, KeysAndValues, OffsetBias, biased_attention};
 
 use super::layer::clipped;
 use crate::ModelError;
@@ -39,14 +39,13 @@ impl LocalAttention {
 
         let projection = weights.values(&name("relative_k_proj.weight"), &[width, width]).await?;
         let rows = if weights.is_survey() { Vec::new() } else { offset_rows(&projection, config) };
-        let mut offsets = WeightWriter::new(&weights.device(), rows.len() / width, width, Storage::F32);
-        offsets.append(&rows.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>());
+        let offsets = weights.matrix_of(rows, width).await?;
         Ok(Self {
             queries: clipped(weights, &name("q_proj"), [width; 2], config).await?,
             query_scales: weights.device().floats(scales.repeat(count), [1, width]),
             keys: clipped(weights, &name("k_proj"), [width; 2], config).await?,
             values: clipped(weights, &name("v_proj"), [width; 2], config).await?,
-            offsets: Linear::new(offsets.finish()),
+            offsets: Linear::new(offsets),
             output: clipped(weights, &name("post"), [width; 2], config).await?,
             heads: Heads { scale: E.ln_1p() / LN_2, ..heads },
             window: config.attention_context_left.0 - 1,

@@ -1,0 +1,149 @@
+//! What a model is and what it needs, before it is loaded.
+#![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync, reason = "natively threads share it"))]
+
+use std::sync::Arc;
+
+use ocellus_checkpoint::{Checkpoint, Source};
+use ocellus_models::{Input, Precision, Quantization};
+use ocellus_shaders::Device;
+use serde::Serialize;
+
+use crate::survey::Subject;
+use crate::{Error, Loader, onnx};
+
+/// The context that memory is given for, unless another is asked for or the model's is shorter.
+const USUAL_CONTEXT: usize = 4096;
+
+/// What the configs and the headers of the weights say of a model.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// Its hub id, folder or URL.
+    pub model: String,
+    /// The `model_type` of its config.
+    pub family: String,
+    /// The kinds of input that it takes, of those that were asked for.
+    pub inputs: Vec<Input>,
+    /// The size of its weights as they are stored. The tokenizer and the configs add a few megabytes.
+    pub download_bytes: u64,
+    /// The most tokens that it takes.
+    pub max_context: usize,
+    /// The tokens of prompt and answer that the memory is given for.
+    pub context: usize,
+    /// The device memory at each precision, from the most to the least.
+    pub memory: Vec<Footprint>,
+}
+
+/// The device memory of one sequence at one precision.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Footprint {
+    /// The setting that gives it.
+    pub quantize: Precision,
+    /// The language model.
+    pub weight_bytes: u64,
+    /// The towers and built-in adapters, each of which goes to the device when it is first needed.
+    pub tower_bytes: u64,
+    /// The keys and values.
+    pub cache_bytes: u64,
+    /// An estimate of the language model's activations. A large image needs more while it is encoded.
+    pub working_bytes: u64,
+    /// All of those.
+    pub total_bytes: u64,
+}
+
+impl Loader {
+    /// Says what a folder or a hub id holds, and what memory it needs for a `context` of so many tokens. It reads only the
+    /// configs and the headers of the weights.
+    #[cfg(not(target_family = "wasm"))]
+    pub async fn inspect(&self, model: &str, context: Option<usize>) -> Result<Inspection, Error> {
+        self.inspect_from(ocellus_checkpoint::open_headers(model, self.revision.as_deref())?, context).await
+    }
+
+    /// The same, of any source of files.
+    pub async fn inspect_from(&self, source: Box<dyn Source>, context: Option<usize>) -> Result<Inspection, Error> {
+        let checkpoint = Arc::new(Checkpoint::new(source));
+        let work = async {
+            let (config, tuning) = (checkpoint.required_json("config.json").await?, self.tuning().await?);
+            self.subject(&checkpoint, &config, tuning.as_ref()).inspect(context, self.quantization.towers).await
+        };
+        onnx::explained(&checkpoint, work.await).await
+    }
+}
+
+impl Subject<'_> {
+    /// `towers` is their precision if it was chosen.
+    pub async fn inspect(self, context: Option<usize>, towers: Option<Precision>) -> Result<Inspection, Error> {
+        let (network, stored) = self.survey().await?;
+        let (decoder, max_context) = (&network.decoder, network.decoder.context(&Device::cpu()));
+        let range = format!("between 1 and the model's limit of {max_context}");
+        Error::check_option("context", context, |context| (1..=max_context).contains(&context), &range)?;
+        let context = context.unwrap_or(USUAL_CONTEXT.min(max_context));
+
+        let (cache_bytes, working_bytes) = (decoder.cache_bytes(context), decoder.working_bytes(context));
+        let mut memory = Vec::new();
+        for &quantize in Precision::ALL {
+            let checkpoint = &self.checkpoint_at(Quantization { language: quantize, towers }).await?;
+            let (_, found) = Subject { checkpoint, ..self }.survey().await?;
+            let (weight_bytes, tower_bytes) = (found.resident_bytes, found.deferred_bytes);
+            let total_bytes = weight_bytes + tower_bytes + cache_bytes + working_bytes;
+            memory.push(Footprint { quantize, weight_bytes, tower_bytes, cache_bytes, working_bytes, total_bytes });
+        }
+        let has = |input: &Input| network.markup.as_ref().is_some_and(|markup| markup.placeholder(*input).is_some());
+        let takes = |input: &Input| *input == Input::Text || (has(input) && self.inputs.contains(input));
+        Ok(Inspection {
+            model: self.checkpoint.name(),
+            family: self.config["model_type"].as_str().unwrap_or_default().into(),
+            inputs: Input::ALL.iter().copied().filter(takes).collect(),
+            download_bytes: stored.stored_bytes(),
+            max_context,
+            context,
+            memory,
+        })
+    }
+}
+
+/// What to do about a device that was full at `held` bytes, of a model at the precision `tried`.
+pub fn advice(memory: &[Footprint], tried: Precision, held: u64) -> String {
+    let needed = |footprint: &Footprint| footprint.total_bytes;
+    let own = memory.iter().find(|footprint| footprint.quantize == tried).map_or(0, needed);
+    let smaller = || memory.iter().filter(|footprint| needed(footprint) < own);
+    let remedy = match (smaller().find(|footprint| needed(footprint) <= held), smaller().next_back()) {
+        (Some(fits), _) => format!("set quantize to {}, which needs {} MiB", fits.quantize, needed(fits) >> 20),
+        (None, Some(least)) => {
+            format!(
+                "even with quantize at {} it needs {} MiB, so try that, use a smaller model, or run on the CPU",
+                least.quantize,
+                needed(least) >> 20
+            )
+        }
+        (None, None) => "use a smaller model, or run on the CPU".into(),
+    };
+    format!("the GPU was full at about {} MiB, and the model needs {} MiB; {remedy}", held >> 20, own >> 20)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Footprint, Precision, advice};
+
+    #[test]
+    fn advice_names_the_finest_precision_that_fits() {
+        let memory =
+            [(Precision::Stored, 4000), (Precision::Q8, 2200), (Precision::Q4, 1300)].map(|(quantize, size)| {
+                let total_bytes = size << 20;
+                Footprint {
+                    quantize,
+                    weight_bytes: total_bytes,
+                    tower_bytes: 0,
+                    cache_bytes: 0,
+                    working_bytes: 0,
+                    total_bytes,
+                }
+            });
+        let remedy = |tried, held: u64| advice(&memory, tried, held << 20).split_once("; ").unwrap().1.to_owned();
+        assert_eq!(remedy(Precision::Stored, 3000), "set quantize to q8, which needs 2200 MiB");
+        assert_eq!(remedy(Precision::Stored, 2000), "set quantize to q4, which needs 1300 MiB");
+        assert!(remedy(Precision::Q8, 1000).starts_with("even with quantize at q4 it needs 1300 MiB"));
+        assert_eq!(remedy(Precision::Q4, 1000), "use a smaller model, or run on the CPU");
+    }
+}
