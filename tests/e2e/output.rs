@@ -27,6 +27,7 @@ fn json_names_the_device_and_times_every_stage() {
     for stage in ["load_ms", "preprocess_ms", "encode_ms", "prefill_ms", "decode_ms"] {
         assert!(answer["timings"][stage].as_f64().is_some_and(|time| time >= 0.0), "{stage} in {answer}");
     }
+    assert!(answer["peak_host_bytes"].as_u64() > Some(0) && answer["peak_device_bytes"].is_null(), "{answer}");
     assert!(answer["logprobs"].is_null(), "logprobs came unasked: {answer}");
 }
 

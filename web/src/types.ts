@@ -165,6 +165,8 @@ export interface Answer extends Sequence {
   /** How many of the prompt's tokens were in the cache from the last request, if any. */
   reused_tokens?: number;
   device: string;
+  /** The most that the GPU's buffers have held since the device was opened. */
+  peak_device_bytes: number;
   timings: Record<"load_ms" | "preprocess_ms" | "encode_ms" | "prefill_ms" | "decode_ms", number>;
 }
 

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use ocellus::{Answer, Event, FinishReason, Generation, Parsed, TokenLogprob, Window};
+use serde::Serialize;
 use signal_hook::consts::SIGINT;
 use signal_hook::flag;
 
 use crate::annotation::Annotation;
 use crate::failure::Failure;
 use crate::progress::Progress;
-use crate::terminal;
+use crate::{memory, terminal};
 
 const LENGTH_LIMIT: &str = "--max-new-tokens or the model's own limit";
 
@@ -19,6 +20,13 @@ pub enum Output {
     Stream,
     Whole,
     Json,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    #[serde(flatten)]
+    answer: &'a Answer,
+    peak_host_bytes: Option<u64>,
 }
 
 /// `started` is called once the request is accepted.
@@ -85,7 +93,9 @@ pub fn watch_for_interrupts() -> Arc<AtomicBool> {
 
 fn conclude(answer: &Answer, output: Output) -> Result<(), Failure> {
     match output {
-        Output::Json => return Ok(terminal::print_json(answer)?),
+        Output::Json => {
+            return Ok(terminal::print_json(&Report { answer, peak_host_bytes: memory::peak_resident_bytes() })?);
+        }
         Output::Whole => terminal::print(&format!("{}\n", readable(&answer.text, answer.parsed.as_ref())))?,
         Output::Stream => terminal::print("\n")?,
     }

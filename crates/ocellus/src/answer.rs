@@ -1,4 +1,4 @@
-//! What a model answers. Serialised, an [`Answer`] is the object that `ocellus run --json` prints.
+//! What a model answers. Serialised, an [`Answer`] is what `ocellus run --json` prints of it.
 
 use ocellus_tasks::{Mark, Parsed};
 use serde::Serialize;
@@ -39,6 +39,9 @@ pub struct Answer {
     pub reused_tokens: usize,
     /// The device that ran the model.
     pub device: String,
+    /// The most that the GPU's buffers have held since the device was opened; `None` on the CPU.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_device_bytes: Option<u64>,
     /// How long each stage took.
     pub timings: Timings,
 }

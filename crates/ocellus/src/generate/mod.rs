@@ -131,6 +131,7 @@ impl<'a> Job<'a> {
             windows: None,
             reused_tokens,
             device: device.name(),
+            peak_device_bytes: device.peak_memory(),
             timings,
         })
     }

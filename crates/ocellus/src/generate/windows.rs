@@ -66,6 +66,7 @@ fn joined(windows: Vec<Window>) -> Answer {
         if answer.finish_reason != FinishReason::Stop {
             whole.finish_reason = answer.finish_reason;
         }
+        whole.peak_device_bytes = answer.peak_device_bytes;
         whole.timings.preprocess_ms += answer.timings.preprocess_ms;
         whole.timings.encode_ms += answer.timings.encode_ms;
         whole.timings.prefill_ms += answer.timings.prefill_ms;
