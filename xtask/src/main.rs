@@ -1,21 +1,25 @@
 //! Development jobs: `cargo xtask --help` lists them. Each one installs what it needs before it starts.
 
 mod bench;
+mod full_size;
 mod lint;
 mod paths;
 mod process;
+mod random_model;
 mod server;
 mod setup;
 mod test;
 mod web;
 
 use std::num::NonZeroUsize;
+use std::path::{self, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{Args, Parser};
 
 use crate::paths::Paths;
+use crate::random_model::Contents;
 
 /// Every optimised native build selects exactly these packages. Cargo unifies features over the selection, so
 /// another one would compile burn again.
@@ -59,9 +63,44 @@ enum Job {
         #[arg(long)]
         json: bool,
     },
+    /// Write a checkpoint with a published model's configs, tensors and files, and random weights
+    RandomModel {
+        /// One of the names in xtask/random-models, such as gemma-4-e2b
+        name: String,
+        /// A new or an empty folder
+        #[arg(value_parser = absolute)]
+        folder: PathBuf,
+        /// The same seed gives the same weights
+        #[arg(long, default_value_t = 0)]
+        seed: u64,
+        /// Write only the headers of the weights, in sparse files of the full size
+        #[arg(long, conflicts_with = "seed")]
+        sparse: bool,
+        #[command(flatten)]
+        published: Published,
+    },
+    /// Run each family at a published size, natively and in Chromium, and check the memory that it takes
+    FullSize {
+        /// Run only these models
+        names: Vec<String>,
+        #[command(flatten)]
+        published: Published,
+    },
     /// List Vulkan devices as JSON. Set-up runs this as a child, because drivers are chosen by the environment.
     #[command(hide = true)]
     VulkanDevices,
+}
+
+#[derive(Args)]
+struct Published {
+    /// The folder whose checkpoints/ holds the published configs
+    #[arg(long, value_name = "FOLDER", env = "OCELLUS_SHARED", value_parser = absolute)]
+    shared: PathBuf,
+}
+
+/// Jobs run in the workspace root, so a path is resolved before that is entered.
+fn absolute(path: &str) -> std::io::Result<PathBuf> {
+    path::absolute(path)
 }
 
 fn run(job: Job) -> Result<()> {
@@ -72,6 +111,11 @@ fn run(job: Job) -> Result<()> {
         Job::Test { full, browser } => test::run(&paths, full, browser.as_deref()),
         Job::Lint => lint::run(&paths),
         Job::Bench { runs, json } => bench::run(&paths, runs.map(NonZeroUsize::get), json),
+        Job::RandomModel { name, folder, seed, sparse, published } => {
+            let contents = if sparse { Contents::Hole } else { Contents::Random { seed } };
+            random_model::write(&name, &published.shared, &folder, contents)
+        }
+        Job::FullSize { names, published } => full_size::run(&paths, &published.shared, &names),
         Job::VulkanDevices => setup::vulkan::print_devices(),
     }
 }

@@ -9,6 +9,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use self::ours::Ours;
+pub use self::ours::build_program;
 use self::peer::Peer;
 use crate::paths::Paths;
 use crate::setup::Vulkan;

@@ -24,6 +24,12 @@ struct Measured {
     decode_tokens_per_s: f64,
 }
 
+/// Builds the binary as the tests do. Without their dependencies' features, burn would be compiled again.
+pub fn build_program(paths: &Paths) -> Result<PathBuf> {
+    cargo(paths).arg("test").args(PRODUCT).args(["--test", "e2e", "--no-run"]).prepare()?;
+    Ok(paths.target.join(format!("release/ocellus{}", env::consts::EXE_SUFFIX)))
+}
+
 /// The optimised binary, and the device it is to use.
 pub struct Ours<'a> {
     program: PathBuf,
@@ -31,10 +37,9 @@ pub struct Ours<'a> {
 }
 
 impl<'a> Ours<'a> {
-    /// Builds the binary as the tests do. Without their dependencies' features, burn would be compiled again.
+    /// Builds the binary.
     pub fn build(paths: &Paths, vulkan: &'a Vulkan) -> Result<Self> {
-        cargo(paths).arg("test").args(PRODUCT).args(["--test", "e2e", "--no-run"]).prepare()?;
-        Ok(Self { program: paths.target.join(format!("release/ocellus{}", env::consts::EXE_SUFFIX)), vulkan })
+        Ok(Self { program: build_program(paths)?, vulkan })
     }
 
     /// One measurement, in a new process.

@@ -35,8 +35,13 @@ impl Site {
     }
 
     /// Adds a folder of the workspace, under its own path.
-    pub fn with_folder(mut self, folder: &str) -> Self {
-        self.folders.push((format!("/{folder}/"), folder.into()));
+    pub fn with_folder(self, folder: &str) -> Self {
+        self.with_folder_as(folder, Path::new(folder))
+    }
+
+    /// Adds any folder, under `/name/`.
+    pub fn with_folder_as(mut self, name: &str, folder: &Path) -> Self {
+        self.folders.push((format!("/{name}/"), folder.into()));
         self
     }
 
