@@ -1,6 +1,7 @@
 //! A temporary copy of a tiny checkpoint, for tests to damage.
 
 use std::fs;
+use std::io::{Seek, SeekFrom, Write};
 use std::path::Path;
 
 use serde_json::{Map, Value, json};
@@ -105,6 +106,16 @@ impl CheckpointCopy {
         self.write("model.safetensors.index.json", json!({"weight_map": files}).to_string());
     }
 
+    /// Moves every tensor so many bytes further into the file. The hole takes no room where files can be sparse.
+    pub fn put_hole_before_tensors(&self, hole: u64) {
+        let path = self.0.path().join(WEIGHTS);
+        let (start, data) = Tensor::lay_out(&Tensor::read_all(&fs::read(&path).unwrap()), hole);
+        let mut file = fs::File::create(path).unwrap();
+        file.write_all(&start).unwrap();
+        file.seek(SeekFrom::Start(start.len() as u64 + hole)).unwrap();
+        file.write_all(&data).unwrap();
+    }
+
     /// Gives each tensor the new prefix of the first pair whose old prefix it has. Every tensor must have one.
     pub fn swap_prefixes(&self, pairs: &[(&str, &str)]) {
         self.edit_tensors(|tensors| {
@@ -152,15 +163,22 @@ impl Tensor {
     }
 
     fn write_all(tensors: &[Self]) -> Vec<u8> {
+        let (start, data) = Self::lay_out(tensors, 0);
+        [start, data].concat()
+    }
+
+    /// The bytes up to the end of the header, and the tensors' own, for a file with a `hole` between the two.
+    fn lay_out(tensors: &[Self], hole: u64) -> (Vec<u8>, Vec<u8>) {
         let (mut header, mut data) = (json!({}), Vec::new());
         for tensor in tensors {
             header[&tensor.name] = tensor.entry.clone();
-            header[&tensor.name]["data_offsets"] = json!([data.len(), data.len() + tensor.data.len()]);
+            let start = hole + data.len() as u64;
+            header[&tensor.name]["data_offsets"] = json!([start, start + tensor.data.len() as u64]);
             data.extend_from_slice(&tensor.data);
         }
         let mut header = header.to_string().into_bytes();
         header.resize(header.len().next_multiple_of(8), b' ');
-        [(header.len() as u64).to_le_bytes().to_vec(), header, data].concat()
+        ([(header.len() as u64).to_le_bytes().to_vec(), header].concat(), data)
     }
 }
 

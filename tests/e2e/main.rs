@@ -32,6 +32,7 @@ mod gemma_input;
 mod gemma_layouts;
 mod hub;
 mod json_file;
+mod large_file;
 mod mlx;
 mod mock_hub;
 mod other_formats;
