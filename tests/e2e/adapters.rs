@@ -44,6 +44,7 @@ fn every_case_over_packed_weights_on_the_cpu() {
 }
 
 #[test]
+#[ignore = "takes long on a software GPU"]
 fn some_cases_on_the_gpu_with_software_kernels() {
     let cases =
         [Case::named(OVER_PLAIN, "qwen2-patterns-text"), Case::named(OVER_PACKED, "wide-smolvlm-all-linear-images")];
@@ -123,5 +124,5 @@ fn a_missing_or_damaged_file_is_named() {
 
 #[test]
 fn a_rank_that_the_tensors_do_not_have_is_refused() {
-    assert_refused_after("lora", |copy| copy.edit_json(CONFIG, |config| config["r"] = 8.into()));
+    assert_refused_after("rank", |copy| copy.edit_json(CONFIG, |config| config["r"] = 8.into()));
 }

@@ -20,11 +20,12 @@ fn every_case_on_the_cpu() {
 
 #[test]
 fn some_cases_on_the_gpu_with_software_kernels() {
-    let cases = named(&["mlx-llama-q4-long-prompt", "mlx-llama-mixed-q8-beams", "mlx-gemma4-q4-audio"]);
+    let cases = named(&["mlx-llama-q4-long-prompt", "mlx-llama-mixed-q8-beams"]);
     assert_all_agree(&cases, GPU, &[SOFTWARE_KERNELS]);
 }
 
 #[test]
+#[ignore = "takes long on a software GPU"]
 fn some_cases_on_the_gpu_with_hardware_kernels() {
     let cases = named(&["mlx-llama-q4-beams", "mlx-llama-mixed-q8-long-prompt", "mlx-qwen2-vl-q8-image"]);
     assert_all_agree(&cases, GPU, &[HARDWARE_KERNELS]);

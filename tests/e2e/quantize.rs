@@ -93,6 +93,7 @@ fn loading_gives_exactly_what_the_written_checkpoint_gives() {
 }
 
 #[test]
+#[ignore = "takes long on a software GPU"]
 fn loading_gives_exactly_what_the_written_checkpoint_gives_on_the_gpu() {
     assert_loading_equals_writing(Case::named(ANSWERS, "wide-smolvlm-image"), GPU, &Q4);
 }

@@ -46,7 +46,7 @@ pub struct Footprint {
     pub tower_bytes: u64,
     /// The keys and values.
     pub cache_bytes: u64,
-    /// An estimate of the language model's activations. A large image needs more while it is encoded.
+    /// An estimate of the activations. Where the cost of an image varies, a large one needs more while it is encoded.
     pub working_bytes: u64,
     /// All of those.
     pub total_bytes: u64,
@@ -80,7 +80,8 @@ impl Subject<'_> {
         Error::check_option("context", context, |context| (1..=max_context).contains(&context), &range)?;
         let context = context.unwrap_or(USUAL_CONTEXT.min(max_context));
 
-        let (cache_bytes, working_bytes) = (decoder.cache_bytes(context), decoder.working_bytes(context));
+        let seeing = network.vision.as_ref().map_or(0, |vision| vision.preprocessor.working_bytes());
+        let (cache_bytes, working_bytes) = (decoder.cache_bytes(context), decoder.working_bytes(context).max(seeing));
         let mut memory = Vec::new();
         for &quantize in Precision::ALL {
             let checkpoint = &self.checkpoint_at(Quantization { language: quantize, towers }).await?;

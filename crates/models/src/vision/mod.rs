@@ -108,6 +108,11 @@ pub trait Preprocessor: Send + Sync {
         &["image_splitting", "max_soft_tokens"]
     }
 
+    /// An estimate of the memory that the tower's activations take, in a family where every image costs the same.
+    fn working_bytes(&self) -> u64 {
+        0
+    }
+
     /// Resizes and cuts an image.
     fn prepare(&self, image: &Image, options: ImageOptions) -> Result<Prepared, ModelError>;
 

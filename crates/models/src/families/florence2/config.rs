@@ -120,6 +120,11 @@ impl Settings {
         self.stages[self.stages.len() - 1]
     }
 
+    /// At its peak the device's pool holds about sixteen activations of the largest stage, as measured on the base model.
+    pub fn working_bytes(&self) -> u64 {
+        16 * 4 * self.stages.iter().map(|stage| stage.points() as u64 * stage.width as u64).max().unwrap_or(0)
+    }
+
     /// How many embeddings a picture becomes.
     pub fn tokens(&self) -> usize {
         1 + self.last().points()

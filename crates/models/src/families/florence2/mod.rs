@@ -23,7 +23,12 @@ pub async fn load(parts: Parts<'_>) -> Result<Network, ModelError> {
     let mut weights = parts.weights(Senses { vision: names::VISION, audio: &[] }).await?;
     let mut vision = None;
     if let Some(settings) = sight {
-        let stretch = Stretch { size: settings.size, filter: settings.pixels.filter, tokens: settings.tokens() };
+        let stretch = Stretch {
+            size: settings.size,
+            filter: settings.pixels.filter,
+            tokens: settings.tokens(),
+            working_bytes: settings.working_bytes(),
+        };
         let tower = weights.defer(move |weights| Box::pin(tower::load(weights, settings.clone()))).await?;
         vision = Some(Vision::new(stretch, tower));
     }
@@ -38,11 +43,16 @@ struct Stretch {
     size: [usize; 2],
     filter: Filter,
     tokens: usize,
+    working_bytes: u64,
 }
 
 impl Preprocessor for Stretch {
     fn tile_size(&self) -> [usize; 2] {
         self.size
+    }
+
+    fn working_bytes(&self) -> u64 {
+        self.working_bytes
     }
 
     fn ignores(&self) -> &'static [&'static str] {
