@@ -91,6 +91,10 @@ pub enum CheckpointError {
     #[error("cannot read {len} bytes at offset {offset} of {what}, which has {size}; keep the range within its size")]
     OutOfRange { what: String, offset: u64, len: usize, size: u64 },
 
+    /// A source outside this crate failed, and has its own words for it.
+    #[error("{message}")]
+    Reported { code: &'static str, message: String },
+
     /// The operating system refused to read or write a file.
     #[error("cannot {action} {path:?}: {cause}; {}", io_remedy(cause))]
     Io { action: &'static str, path: PathBuf, cause: io::Error },
@@ -113,6 +117,7 @@ impl CheckpointError {
             Self::MissingFile { .. } | Self::NoWeights { .. } => "missing_file",
             Self::LfsPointer { .. } | Self::Invalid { .. } => "invalid_checkpoint",
             Self::OutOfRange { .. } => "out_of_range",
+            Self::Reported { code, .. } => code,
             Self::Io { .. } | Self::LinkedFolder { .. } => "io",
         }
     }

@@ -13,7 +13,7 @@ pub use checkpoint::{Checkpoint, MAX_TEXT_BYTES};
 pub use error::CheckpointError;
 pub use names::{is_hub_id, split_revision};
 pub use safetensors::{Dtype, TensorInfo};
-pub use source::{BoxFuture, Shareable, Source};
+pub use source::{BoxFuture, Shareable, Source, View};
 
 #[cfg(not(target_family = "wasm"))]
 mod folder;

@@ -24,6 +24,18 @@ pub trait Shareable {}
 #[cfg(target_family = "wasm")]
 impl<T: ?Sized> Shareable for T {}
 
+/// A checkpoint whose weights are worked out from another's as they are read, and are the same each time.
+pub struct View {
+    /// Its files.
+    pub source: Box<dyn Source>,
+    /// Differs between any two views of one checkpoint whose bytes differ. It has only letters, digits and hyphens.
+    pub key: String,
+    /// The file that is worked out.
+    pub file: &'static str,
+    /// Offsets and lengths that cover that file. Those of a batch are worked out together, if they are read in turn.
+    pub batches: Vec<Vec<(u64, usize)>>,
+}
+
 /// The files of one model, read by byte range. File names are relative and use `/`.
 pub trait Source: Shareable {
     /// What messages call the model: its folder, hub id or URL.
@@ -44,6 +56,12 @@ pub trait Source: Shareable {
     /// the prompt, so a source that would ask a server for it must implement this.
     fn keep<'a>(&'a self, _file: &'a str, _offset: u64, _len: usize) -> BoxFuture<'a, Result<(), CheckpointError>> {
         Box::pin(async { Ok(()) })
+    }
+
+    /// The source to load `view` from, which reads from this one. A source that stores what it reads may store the view's
+    /// weights in place of its own.
+    fn store_view(&self, view: View) -> Box<dyn Source> {
+        view.source
     }
 
     /// Whether the model has GGUF files, for a better message when it cannot be loaded. A source that cannot list its files

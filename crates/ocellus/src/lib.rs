@@ -48,7 +48,7 @@ pub use generate::{Event, Generation, Stage};
 pub use inspect::{Footprint, Inspection};
 pub use load::{LoadProgress, Loader};
 pub use model::Model;
-pub use ocellus_checkpoint::{BoxFuture, CheckpointError, Source, is_hub_id, split_revision};
+pub use ocellus_checkpoint::{BoxFuture, CheckpointError, Source, View, is_hub_id, split_revision};
 #[cfg(not(target_family = "wasm"))]
 pub use ocellus_checkpoint::{CachedModel, CachedRevision, HubConfig, Pulled, Removed, cached_models, remove_cached};
 pub use ocellus_media::{Audio, Image, MediaError, Video};

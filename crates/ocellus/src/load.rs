@@ -161,7 +161,7 @@ impl Loader {
     /// Streams the weights to the device. If it fills up, the error names a precision that would fit.
     async fn upload(&self, subject: Subject<'_>, device: &Device) -> Result<Network, Error> {
         let (Subject { config, inputs, tuning, .. }, checkpoint) =
-            (subject, &subject.checkpoint_at(self.quantization).await?);
+            (subject, &subject.checkpoint_to_load(self.quantization).await?);
         let progress = &|done: u64, total: u64| self.report(LoadProgress::Weights { done, total });
         let parts = Parts {
             checkpoint,

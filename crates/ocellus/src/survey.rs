@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use ocellus_checkpoint::Checkpoint;
+use ocellus_checkpoint::{Checkpoint, Source};
 use ocellus_models::{Family, Input, Inventory, Network, Parts, Quantization, Quantized, Tuning};
 use ocellus_shaders::Device;
 use serde_json::Value;
@@ -34,11 +34,25 @@ impl Subject<'_> {
         Ok(Quantized::new(self.checkpoint.clone(), self.config, inventory, quantization))
     }
 
-    /// The checkpoint to load for this `quantization`. Its config is still good for it.
-    #[cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync, reason = "natively threads share it"))]
+    /// The checkpoint at this `quantization`, to survey. Its config is still good for it.
     pub async fn checkpoint_at(self, quantization: Quantization) -> Result<Arc<Checkpoint>, Error> {
+        self.seen_through(quantization, |view| Box::new(view)).await
+    }
+
+    /// The same, to load. The source may store it.
+    pub async fn checkpoint_to_load(self, quantization: Quantization) -> Result<Arc<Checkpoint>, Error> {
+        let original = self.checkpoint;
+        self.seen_through(quantization, move |view| original.source().store_view(view.into_view())).await
+    }
+
+    #[cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync, reason = "natively threads share it"))]
+    async fn seen_through(
+        self,
+        quantization: Quantization,
+        source: impl FnOnce(Quantized) -> Box<dyn Source>,
+    ) -> Result<Arc<Checkpoint>, Error> {
         let view = if quantization.is_none() { None } else { Some(self.quantized(quantization).await?) };
         let view = view.filter(Quantized::changes_anything);
-        Ok(view.map_or_else(|| self.checkpoint.clone(), |view| Arc::new(Checkpoint::new(Box::new(view)))))
+        Ok(view.map_or_else(|| self.checkpoint.clone(), |view| Arc::new(Checkpoint::new(source(view)))))
     }
 }

@@ -3,9 +3,8 @@
 #![cfg(target_family = "wasm")]
 
 mod convert;
-mod fetch;
-mod kept;
 mod model;
+mod source;
 
 use std::sync::atomic::{AtomicU32, Ordering};
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use wasm_bindgen::prelude::*;
 
 use crate::convert::{coded, error, from_js, to_js};
-use crate::fetch::FetchSource;
+use crate::source::{Files, StoreSource};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -20,11 +20,10 @@ struct LoadOptions {
     inputs: Option<Vec<Input>>,
     quantize: Option<Precision>,
     quantize_towers: Option<Precision>,
-    adapter: Option<String>,
 }
 
 impl LoadOptions {
-    fn loader(options: &JsValue) -> Result<Loader, JsValue> {
+    fn loader(options: &JsValue, adapter: Option<Files>) -> Result<Loader, JsValue> {
         let options: Self = from_js(options, "invalid_option", "the options are invalid")?;
         let mut loader = Loader::new().quantize(options.quantize.unwrap_or_default());
         if let Some(kernels) = options.kernels {
@@ -33,8 +32,8 @@ impl LoadOptions {
                 Kernels::Software => KernelClass::Software,
             });
         }
-        if let Some(adapter) = options.adapter {
-            loader = loader.adapter_from(Box::new(FetchSource::new(&adapter).map_err(error)?));
+        if let Some(adapter) = adapter {
+            loader = loader.adapter_from(Box::new(StoreSource(adapter)));
         }
         loader = options.max_buffer_bytes.into_iter().fold(loader, Loader::max_buffer_bytes);
         loader = options.quantize_towers.into_iter().fold(loader, Loader::quantize_towers);
@@ -78,28 +77,33 @@ pub struct Model(ocellus::Model);
 
 #[wasm_bindgen]
 impl Model {
-    /// Loads a hub id, or the absolute URL of a folder. `onProgress` gets `{ stage: "weights", done, total }` in bytes.
+    /// Loads the files of a source from the store. `onProgress` gets `{ stage: "weights", done, total }` in bytes.
     pub async fn load(
-        model: String,
+        model: Files,
+        adapter: Option<Files>,
         options: JsValue,
         #[wasm_bindgen(js_name = onProgress)] on_progress: Function,
     ) -> Result<Model, JsValue> {
-        let loader = LoadOptions::loader(&options)?.on_progress(move |progress| {
+        let loader = LoadOptions::loader(&options, adapter)?.on_progress(move |progress| {
             if let LoadProgress::Weights { done, total } = progress {
                 // A failing progress display is no reason to fail the load.
                 let _ = to_js(&json!({"stage": "weights", "done": done, "total": total}))
                     .and_then(|update| on_progress.call1(&JsValue::NULL, &update));
             }
         });
-        let source = FetchSource::new(&model).map_err(error)?;
-        loader.load_from(Box::new(source)).await.map(Self).map_err(error)
+        loader.load_from(Box::new(StoreSource(model))).await.map(Self).map_err(error)
     }
 
     /// Says what a model holds, and what memory it needs for a `context` of so many tokens, from its configs and headers.
-    pub async fn inspect(model: String, options: JsValue, context: JsValue) -> Result<JsValue, JsValue> {
+    pub async fn inspect(
+        model: Files,
+        adapter: Option<Files>,
+        options: JsValue,
+        context: JsValue,
+    ) -> Result<JsValue, JsValue> {
         let context = from_js(&context, "invalid_option", "the context is invalid")?;
-        let source = Box::new(FetchSource::new(&model).map_err(error)?);
-        to_js(&LoadOptions::loader(&options)?.inspect_from(source, context).await.map_err(error)?)
+        let source = Box::new(StoreSource(model));
+        to_js(&LoadOptions::loader(&options, adapter)?.inspect_from(source, context).await.map_err(error)?)
     }
 
     /// The adapter that runs it.

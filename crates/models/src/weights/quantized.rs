@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use ocellus_checkpoint::{BoxFuture, Checkpoint, CheckpointError, Dtype, Source, TensorInfo};
+use ocellus_checkpoint::{BoxFuture, Checkpoint, CheckpointError, Dtype, Source, TensorInfo, View};
 use ocellus_shaders::{Affine, Scales, Storage, quantize};
 use serde_json::{Map, Value, json};
 
@@ -16,6 +16,9 @@ use crate::config::CONFIG;
 use crate::{Family, Quantization};
 
 const GROUP: usize = 64;
+
+/// Browsers store what the quantiser gives. Raise this whenever the same values would give other bytes.
+const VERSION: u32 = 1;
 
 /// The most values that are widened at a time.
 const SLICE_VALUES: usize = 2 << 20;
@@ -112,29 +115,44 @@ impl Quantized {
 
     /// The offsets and lengths of slices that cover the file of weights, in an order in which no row is quantised twice.
     pub fn slices(&self) -> Vec<(u64, usize)> {
-        let (base, mut slices) = (self.header.len() as u64, vec![(0, self.header.len())]);
+        self.batches().concat()
+    }
+
+    /// This checkpoint in the form that a source can store.
+    pub fn into_view(self) -> View {
+        // The header says which tensors there are and how each is packed, so it stands for the precisions and the inputs.
+        let fnv = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3);
+        let hash = self.header.iter().fold(0xcbf2_9ce4_8422_2325, fnv);
+        let (key, batches) = (format!("affine{VERSION}-{hash:016x}"), self.batches());
+        View { source: Box::new(self), key, file: Self::WEIGHTS, batches }
+    }
+
+    /// The slices, with the codes, the scales and the biases of the same rows together.
+    fn batches(&self) -> Vec<Vec<(u64, usize)>> {
+        let (base, mut batches) = (self.header.len() as u64, vec![vec![(0, self.header.len())]]);
         for (index, Segment { bytes, origin }) in self.segments.iter().enumerate() {
             match origin {
-                Origin::Copy(_) => slices.extend(
+                Origin::Copy(_) => batches.extend(
                     bytes
                         .clone()
                         .step_by(SLICE_BYTES)
-                        .map(|start| (base + start, (bytes.end - start).min(SLICE_BYTES as u64) as usize)),
+                        .map(|start| vec![(base + start, (bytes.end - start).min(SLICE_BYTES as u64) as usize)]),
                 ),
                 Origin::Part(0, stored, affine) => {
                     let step = SLICE_BYTES.div_ceil(stored.columns);
-                    for (first, part) in
-                        (0..stored.rows).step_by(step).flat_map(|first| [0, 1, 2].map(|part| (first, part)))
-                    {
-                        let length = row_length(part, stored, *affine);
-                        let start = base + self.segments[index + part].bytes.start + first as u64 * length as u64;
-                        slices.push((start, step.min(stored.rows - first) * length));
+                    for first in (0..stored.rows).step_by(step) {
+                        let slice = |part: usize| {
+                            let length = row_length(part, stored, *affine);
+                            let start = base + self.segments[index + part].bytes.start + first as u64 * length as u64;
+                            (start, step.min(stored.rows - first) * length)
+                        };
+                        batches.push((0..3).map(slice).collect());
                     }
                 }
                 Origin::Part(..) => {}
             }
         }
-        slices
+        batches
     }
 
     fn length(&self) -> u64 {
