@@ -1,6 +1,9 @@
 /** Ocellus for a page: a model in a worker, behind promises. */
 
+import { OcellusError } from "./error.js";
 import type { Calls, FromWorker, ToWorker } from "./protocol.js";
+import type { Wanted } from "./store/place.js";
+import type { Job } from "./store/session.js";
 import type {
   Answer,
   GenerateEvent,
@@ -10,18 +13,22 @@ import type {
   LoadOptions,
   LoadProgress,
   Media,
+  ModelLocation,
 } from "./types.js";
 
-/** `code` is the runtime's own, such as "no_device" or "invalid_image", or else "no_model", "closed" or "crashed". */
-export class OcellusError extends Error {
-  override readonly name = "OcellusError";
+export { removeStoredModel, storedModels } from "./store/catalog.js";
+export { OcellusError };
 
-  constructor(
-    readonly code: string,
-    message: string,
-  ) {
-    super(message);
-  }
+/** Files that were picked one by one have no folder, and are given one. */
+function forWorker(location: ModelLocation): Wanted {
+  if (!(location instanceof FileList || Array.isArray(location))) return location;
+  const files = [...location].filter((file) => file instanceof File);
+  return new Map(files.map((file) => [file.webkitRelativePath || `files/${file.name}`, file]));
+}
+
+function jobOf(model: ModelLocation, given: LoadOptions): Job {
+  const { adapter, ...options } = { ...given };
+  return { model: forWorker(model), adapter: adapter == null ? undefined : forWorker(adapter), options };
 }
 
 interface Pending {
@@ -48,14 +55,19 @@ export class Client {
     return !this.#ended;
   }
 
-  /** Loads a hub id, or the absolute URL of a folder, in place of the current model. Gives the device's name. */
-  load(model: string, options: LoadOptions = {}, onProgress?: (progress: LoadProgress) => void): Promise<string> {
-    return this.#call("load", { model, options }, onProgress);
+  /** Loads a model in place of the current one, and stores it for the next visit. Gives the device's name. */
+  load(
+    model: ModelLocation,
+    options: LoadOptions = {},
+    onProgress?: (progress: LoadProgress) => void,
+  ): Promise<string> {
+    const warn = (progress: LoadProgress) => progress.stage === "note" && console.warn(progress.text);
+    return this.#call("load", jobOf(model, options), onProgress ?? warn);
   }
 
   /** Says what a model is, and what memory it needs for a `context` of so many tokens, without fetching its weights. */
-  inspect(model: string, options: LoadOptions = {}, context?: number): Promise<Inspection> {
-    return this.#call("inspect", { model, options, context: context ?? null });
+  inspect(model: ModelLocation, options: LoadOptions = {}, context?: number): Promise<Inspection> {
+    return this.#call("inspect", { ...jobOf(model, options), context: context ?? null });
   }
 
   /** Answers a request; its parts index `media`. Aborting `signal` gives the answer so far, as "cancelled". */

@@ -1,7 +1,9 @@
 /** The page: a picture and a question in, a streamed answer out. */
 
 import { Client } from "./client.js";
-import type { Answer, GenerateEvent, LoadProgress, Part } from "./types.js";
+import { messageOf } from "./error.js";
+import { showStoredModels } from "./stored-list.js";
+import type { Answer, GenerateEvent, LoadOptions, LoadProgress, Part, Precision, StoredModel } from "./types.js";
 
 function element<T extends HTMLElement>(id: string, type: new () => T): T {
   const found = document.getElementById(id);
@@ -16,6 +18,9 @@ const ui = {
   removePicture: element("remove-picture", HTMLButtonElement),
   question: element("question", HTMLTextAreaElement),
   model: element("model", HTMLInputElement),
+  folder: element("folder", HTMLInputElement),
+  precision: element("precision", HTMLSelectElement),
+  update: element("update", HTMLInputElement),
   length: element("length", HTMLInputElement),
   splitting: element("splitting", HTMLInputElement),
   ask: element("ask", HTMLButtonElement),
@@ -27,6 +32,7 @@ const ui = {
   answer: element("answer", HTMLElement),
   notes: element("notes", HTMLElement),
   device: element("device", HTMLElement),
+  stored: element("stored", HTMLElement),
 };
 
 const ENDINGS: Record<Answer["finish_reason"], string> = {
@@ -37,7 +43,9 @@ const ENDINGS: Record<Answer["finish_reason"], string> = {
 };
 
 /** Kept between questions, so that the weights load once. */
-let loaded: { client: Client; model: string } | undefined;
+let loaded: { client: Client; model: string | File[]; quantize: Precision } | undefined;
+/** The folder that the model field names, if it was picked on this visit. */
+let picked: File[] | undefined;
 let asking: AbortController | undefined;
 
 /** Screen readers announce the status, so it changes only with the stage, and amounts are shown apart from it. */
@@ -48,7 +56,12 @@ function showStatus(text: string, progress?: { share: number; amount: string }):
   ui.amount.textContent = progress?.amount ?? "";
 }
 
-function showLoadProgress({ done, total }: LoadProgress): void {
+function showLoadProgress(progress: LoadProgress): void {
+  if (progress.stage === "note") {
+    ui.notes.append(`${progress.text}\n`);
+    return;
+  }
+  const { done, total } = progress;
   const megabytes = (bytes: number) => Math.ceil(bytes / 1e6);
   showStatus("Loading the model…", { share: done / total, amount: `${megabytes(done)} of ${megabytes(total)} MB` });
 }
@@ -85,31 +98,61 @@ function showBusy(busy: boolean): void {
 }
 
 /** Turns what the user typed into a hub id or an absolute URL. The host may name a folder that mirrors the hub. */
-async function locate(model: string): Promise<string> {
+async function locate(model: string | File[]): Promise<string | File[]> {
+  if (typeof model !== "string" || model.startsWith("folder:")) return model;
   const isUrl = /^(https?:)?\.{0,2}\//.test(model);
   if (isUrl) return new URL(model, location.href).href;
   const host: { models: string | null } = await (await fetch("host.json")).json();
   return host.models ? new URL(host.models + model, location.href).href : model;
 }
 
-async function clientFor(model: string, signal: AbortSignal): Promise<Client> {
-  if (loaded?.model === model && loaded.client.usable) return loaded.client;
+function unload(): void {
   loaded?.client.close();
   ui.device.textContent = "";
+}
+
+function refreshStored(): Promise<void> {
+  return showStoredModels(ui.stored, {
+    choose({ model, quantize }: StoredModel) {
+      forgetFolder();
+      [ui.model.value, ui.precision.value] = [model, quantize];
+      ui.model.focus();
+    },
+    release() {
+      if (!asking) unload();
+    },
+    report(text) {
+      ui.error.textContent = text;
+    },
+  });
+}
+
+function forgetFolder(): void {
+  picked = undefined;
+  ui.folder.value = "";
+}
+
+async function clientFor(model: string | File[], signal: AbortSignal): Promise<Client> {
+  const [quantize, update] = [ui.precision.value as Precision, ui.update.checked];
+  if (loaded?.model === model && loaded.quantize === quantize && loaded.client.usable && !update) return loaded.client;
+  const options: LoadOptions = { quantize, update };
+  unload();
   showStatus("Loading the model…");
   const client = new Client();
   // A load cannot be cancelled, but its worker can be ended.
   const close = () => client.close();
   signal.addEventListener("abort", close);
   try {
-    ui.device.textContent = `Running on ${await client.load(await locate(model), {}, showLoadProgress)}`;
+    ui.device.textContent = `Running on ${await client.load(await locate(model), options, showLoadProgress)}`;
+    ui.update.checked = false;
   } catch (error) {
     close();
     throw error;
   } finally {
     signal.removeEventListener("abort", close);
+    void refreshStored();
   }
-  loaded = { client, model };
+  loaded = { client, model, quantize };
   return client;
 }
 
@@ -120,7 +163,7 @@ async function answerQuestion(signal: AbortSignal): Promise<Answer> {
   content.push({ type: "text", text: ui.question.value });
   const options = { max_new_tokens: ui.length.valueAsNumber, image_splitting: ui.splitting.checked };
 
-  const client = await clientFor(ui.model.value.trim(), signal);
+  const client = await clientFor(picked ?? ui.model.value.trim(), signal);
   showStatus("Starting…");
   const images = await Promise.all(files.map(async (file) => new Uint8Array(await file.arrayBuffer())));
   return client.generate({ messages: [{ role: "user", content }], options }, images, showEvent, signal);
@@ -141,7 +184,7 @@ async function ask(): Promise<void> {
     showStatus(summary(await answerQuestion(asking.signal)));
   } catch (error) {
     showStatus(asking.signal.aborted ? ENDINGS.cancelled : "");
-    if (!asking.signal.aborted) ui.error.textContent = error instanceof Error ? error.message : String(error);
+    if (!asking.signal.aborted) ui.error.textContent = messageOf(error);
   } finally {
     asking = undefined;
     showBusy(false);
@@ -170,6 +213,12 @@ ui.removePicture.addEventListener("click", () => {
   ui.picture.focus();
   showPicture();
 });
+ui.folder.addEventListener("change", () => {
+  const files = Array.from(ui.folder.files ?? []);
+  picked = files.length > 0 ? files : undefined;
+  if (files[0]) ui.model.value = `folder:${files[0].webkitRelativePath.split("/")[0]}`;
+});
+ui.model.addEventListener("input", forgetFolder);
 ui.form.addEventListener("submit", (event) => {
   event.preventDefault();
   void ask();
@@ -180,6 +229,8 @@ ui.stop.addEventListener("click", () => {
 });
 // Some browsers keep the chosen file over a reload.
 showPicture();
+forgetFolder();
+void refreshStored();
 
 const remedy = await webGpuRemedy();
 if (remedy) ui.error.textContent = remedy;

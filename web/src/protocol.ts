@@ -1,20 +1,12 @@
 /** The messages between the client and its worker. */
 
-import type {
-  Answer,
-  GenerateEvent,
-  GenerateRequest,
-  Inspection,
-  KernelCheck,
-  LoadOptions,
-  LoadProgress,
-  Media,
-} from "./types.js";
+import type { Job } from "./store/session.js";
+import type { Answer, GenerateEvent, GenerateRequest, Inspection, KernelCheck, LoadProgress, Media } from "./types.js";
 
 /** For each call: what it takes, what it reports on the way, and what it gives. */
 export interface Calls {
-  load: { input: { model: string; options: LoadOptions }; event: LoadProgress; output: string };
-  inspect: { input: { model: string; options: LoadOptions; context: number | null }; event: never; output: Inspection };
+  load: { input: Job; event: LoadProgress; output: string };
+  inspect: { input: Job & { context: number | null }; event: never; output: Inspection };
   generate: { input: { request: GenerateRequest; media: Media[] }; event: GenerateEvent; output: Answer };
   checkKernels: { input: null; event: never; output: KernelCheck[] };
   constructorRuns: { input: null; event: never; output: number };

@@ -4,6 +4,12 @@ import type { Box, Parsed, Task } from "./tasks.js";
 
 export type * from "./tasks.js";
 
+/**
+ * A hub id, the absolute URL of a folder, a folder from `showDirectoryPicker`, the files of an `<input webkitdirectory>`,
+ * or the `model` of a `StoredModel`.
+ */
+export type ModelLocation = string | FileSystemDirectoryHandle | FileList | File[];
+
 export interface LoadOptions {
   /** Which tile sizes to use. By default the adapter's kind decides. */
   kernels?: "hardware" | "software";
@@ -15,8 +21,34 @@ export interface LoadOptions {
   quantize?: Precision;
   /** The towers' own precision. By default they have 8 bits when the rest is quantised. */
   quantize_towers?: Precision;
-  /** The hub id, or the absolute URL of the folder, of a PEFT LoRA adapter to apply. */
-  adapter?: string;
+  /** A PEFT LoRA adapter to apply. */
+  adapter?: ModelLocation;
+  /** Asks the server for its present revision. By default a model that is stored whole loads without the network. */
+  update?: boolean;
+  /** Where hub ids are looked up. By default, https://huggingface.co. */
+  hub?: string;
+}
+
+/** One precision of a model that the browser has stored. */
+export interface StoredModel {
+  /** What `removeStoredModel` takes. */
+  id: string;
+  /** What `load` takes: a hub id, a URL, or `folder:` and the name of a picked folder. */
+  model: string;
+  kind: "model" | "adapter";
+  /** The hub's commit. */
+  commit: string | null;
+  /** When its download began, in milliseconds since 1970. */
+  created: number;
+  quantize: Precision;
+  /** Null unless the load gave one. */
+  quantize_towers: Precision | null;
+  /** With the tokenizer and the configs, which the precisions of a model share. */
+  bytes: number;
+  /** Whether it loads without the network. */
+  whole: boolean;
+  /** If it is whole for only some inputs, those. */
+  inputs: Input[] | null;
 }
 
 export type Input = "text" | "image" | "video" | "audio";
@@ -36,12 +68,11 @@ export interface Inspection {
   memory: ({ quantize: Precision } & Record<`${"weight" | "tower" | "cache" | "working" | "total"}_bytes`, number>)[];
 }
 
-/** Counted in bytes. */
-export interface LoadProgress {
-  stage: "weights";
-  done: number;
-  total: number;
-}
+export type LoadProgress =
+  /** Counted in bytes. It starts again if the model changes on its server. */
+  | { stage: "weights"; done: number; total: number }
+  /** The model will run, but was not kept for the next visit. */
+  | { stage: "note"; text: string };
 
 /** An encoded file, or a recording's samples with the channels interleaved. */
 export type Media = Uint8Array | Float32Array;

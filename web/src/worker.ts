@@ -1,9 +1,12 @@
 /** Runs the wasm module off the page's thread, one call at a time. */
 
 import type { Call, Failure, FromWorker, ToWorker } from "./protocol.js";
+import { type Job, withSources } from "./store/session.js";
+import type { LoadProgress } from "./types.js";
 import init, { checkKernels, constructorRuns, Model } from "./wasm/ocellus.js";
 
 let model: Model | undefined;
+let closeSources: (() => Promise<void>) | undefined;
 /** The calls that have neither ended nor been cancelled. */
 const wanted = new Set<number>();
 /** Calls wait their turn, so that a load never frees a model that is still answering. */
@@ -23,6 +26,44 @@ function isFailure(error: unknown): error is Failure {
   return error instanceof Error && "code" in error && typeof error.code === "string";
 }
 
+function free(): void {
+  model?.free();
+  model = undefined;
+}
+
+/** The options that are not the store's. */
+function loaderOptions({ options: { update, hub, ...rest } }: Job): object {
+  return rest;
+}
+
+async function load(job: Job, report: (progress: LoadProgress) => void): Promise<string> {
+  // Freeing first keeps two models from sharing the device's memory.
+  free();
+  await closeSources?.();
+  closeSources = undefined;
+  try {
+    const { output, notes, close } = await withSources("load", job, async (files, adapter) => {
+      free();
+      model = await Model.load(files, adapter, loaderOptions(job), report);
+      return model.device;
+    });
+    closeSources = close;
+    for (const text of notes) report({ stage: "note", text });
+    return output;
+  } catch (error) {
+    if (isFailure(error)) free();
+    throw error;
+  }
+}
+
+async function inspect(job: Job, context: number | null): Promise<unknown> {
+  const { output, close } = await withSources("inspect", job, (files, adapter) =>
+    Model.inspect(files, adapter, loaderOptions(job), context),
+  );
+  await close();
+  return output;
+}
+
 async function perform(call: Call): Promise<unknown> {
   const report = (event: unknown): boolean => {
     send({ kind: "event", id: call.id, event });
@@ -30,13 +71,9 @@ async function perform(call: Call): Promise<unknown> {
   };
   switch (call.name) {
     case "load":
-      // Freeing first keeps two models from sharing the device's memory.
-      model?.free();
-      model = undefined;
-      model = await Model.load(call.input.model, call.input.options, report);
-      return model.device;
+      return load(call.input, report);
     case "inspect":
-      return Model.inspect(call.input.model, call.input.options, call.input.context);
+      return inspect(call.input, call.input.context);
     case "generate":
       if (!model) throw Object.assign(new Error("No model is loaded; call load first."), { code: "no_model" });
       return model.generate(call.input.request, call.input.media, report);
