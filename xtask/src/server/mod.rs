@@ -10,6 +10,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
 use std::{io, thread};
 
 use anyhow::{Result, anyhow};
@@ -55,18 +56,22 @@ impl Site {
         }
         let path = request.url().split('?').next().and_then(decode_path).ok_or_else(Refusal::not_found)?;
         let path = if path == "/" { "/index.html" } else { &path };
-        let content: Box<dyn Content> = if path == "/host.json" {
-            Box::new(io::Cursor::new(HOST_SETTINGS))
+        let (content, changed): (Box<dyn Content>, SystemTime) = if path == "/host.json" {
+            (Box::new(io::Cursor::new(HOST_SETTINGS)), UNIX_EPOCH)
         } else if let Some(model_file) = path.strip_prefix("/models/") {
             if matches!(header(request, "Sec-Fetch-Site"), Some("cross-site" | "same-site")) {
                 return Err(Refusal(403, "models are served only to this server's own pages".into()));
             }
-            Box::new(self.models.open(model_file)?)
+            (Box::new(self.models.open(model_file)?), self.models.since)
         } else {
-            Box::new(self.open_file(path).ok_or_else(Refusal::not_found)?)
+            let file = self.open_file(path).ok_or_else(Refusal::not_found)?;
+            let modified = file.metadata().and_then(|metadata| metadata.modified()).unwrap_or(self.models.since);
+            (Box::new(file), modified)
         };
         let response = send(content, header(request, "Range")).map_err(|error| Refusal(500, error.to_string()))?;
-        Ok(response.with_header(field("Content-Type", content_type(path))))
+        // Without a validator the browser's store cannot resume a download.
+        let tag = format!("\"{}\"", changed.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos());
+        Ok(response.with_header(field("Content-Type", content_type(path))).with_header(field("ETag", &tag)))
     }
 
     fn open_file(&self, path: &str) -> Option<File> {

@@ -4,6 +4,7 @@
 use std::collections::HashMap;
 use std::io::{self, BufReader, IsTerminal, Read, Seek, SeekFrom};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
 
 use futures_lite::future::block_on;
 use ocellus_checkpoint::{CheckpointError, Download, HubConfig, HubSource, Source, is_hub_id};
@@ -19,6 +20,8 @@ type Opener = fn(&str) -> Result<Box<dyn Source>, CheckpointError>;
 pub struct Models {
     opener: Opener,
     opened: Mutex<HashMap<String, Arc<dyn Source>>>,
+    /// No file has changed since then.
+    pub since: SystemTime,
 }
 
 impl Models {
@@ -30,7 +33,7 @@ impl Models {
 
     /// Models from wherever `opener` finds them.
     pub fn new(opener: Opener) -> Self {
-        Self { opener, opened: Mutex::default() }
+        Self { opener, opened: Mutex::default(), since: SystemTime::now() }
     }
 
     /// Opens `<owner>/<name>/<file>`.
