@@ -9,6 +9,8 @@ import "./multimodal.js";
 import "./network.js";
 import "./page.js";
 import "./runtime.js";
+import "./store.js";
+import "./visits.js";
 import { requireAMatch } from "./harness.js";
 
 requireAMatch();

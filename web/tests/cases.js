@@ -11,7 +11,7 @@ export function repoPath(path) {
   return fileURLToPath(new URL(`../../${path}`, import.meta.url));
 }
 
-function readCases(file) {
+export function readCases(file) {
   const cases = JSON.parse(readFileSync(repoPath(`tests/fixtures/answers/${file}`), "utf8"));
   assert.ok(cases.length > 0, `${file} holds no cases`);
   return cases;

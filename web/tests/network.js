@@ -41,6 +41,11 @@ browserTest("network: naming the inputs fetches less, and another input is then 
   const requests = recordRequests(page);
   const fetched = [];
   for (const inputs of [undefined, ["text"], ["text", "image"]]) {
+    await page.evaluate(async () => {
+      const { removeStoredModel, storedModels } = await import("/client.js");
+      globalThis.client?.close();
+      for (const { id } of await storedModels()) await removeStoredModel(id);
+    });
     await load(page, seen, { inputs });
     fetched.push(weightBytes(requests.splice(0)));
   }
@@ -52,15 +57,21 @@ browserTest("network: naming the inputs fetches less, and another input is then 
   assert.equal(weightBytes(requests), 0);
 });
 
-browserTest("network: no request is made where the browser cannot store the per-layer table", async (page) => {
+browserTest("network: with neither storage nor room for blobs, a note says so and no request is made", async (page) => {
   const recorded = named(GEMMA, "gemma4-text");
   await startClient(page);
   const worker = page.workers()[0] ?? (await page.waitForEvent("worker"));
   await worker.evaluate(() => {
+    navigator.storage.getDirectory = () => Promise.reject(new DOMException("denied", "SecurityError"));
     globalThis.refusals = 0;
     Response.prototype.blob = () => Promise.reject(new TypeError(`no room for blob ${++refusals}`));
   });
-  await page.evaluate((url) => client.load(url), modelUrl(recorded));
+  const last = await page.evaluate(async (url) => {
+    const progress = [];
+    await client.load(url, {}, (report) => progress.push(report));
+    return progress.at(-1);
+  }, modelUrl(recorded));
+  assert.match(last.text, /was not kept/);
   assert.ok((await worker.evaluate(() => refusals)) > 0, "nothing was to be stored");
   const requests = recordRequests(page);
   await assertAnswers(page, recorded);

@@ -93,6 +93,23 @@ browserTest("page: Stop ends an answer, and the next one is whole", async (page)
   await assertAnswers(page);
 });
 
+browserTest("page: loads a picked folder, lists it, and removes it", async (page) => {
+  const requests = recordRequests(page);
+  await fillIn(page);
+  await page.getByLabel("folder on this device").setInputFiles(repoPath(PICTURE_CASE.model));
+  await assertAnswers(page);
+  assert.ok(!requests.some((url) => url.includes(PICTURE_CASE.model)), "the model came from the server");
+
+  await page.reload();
+  await page.getByRole("listitem").getByText("as published, 1 MB, whole").waitFor();
+  await page.getByRole("button", { name: /^Use / }).click();
+  assert.equal(await field(page, "Model").inputValue(), "folder:tiny-smolvlm");
+  await screenshot(page, "stored");
+  await page.getByRole("button", { name: /^Remove folder:/ }).click();
+  await page.locator("#stored").waitFor({ state: "hidden" });
+  assert.equal((await outcome(page)).error, "");
+});
+
 browserTest("page: Stop ends a stalled download", async (page) => {
   await fillIn(page);
   const stalled = new Promise((resolve) => page.context().route("**/*.safetensors", resolve));

@@ -10,7 +10,7 @@ function agreementTest(name, recorded, options) {
     const { device, progress } = await load(page, recorded, options);
     const { answer, events, largest } = await assertAnswers(page, recorded);
 
-    const { done, total } = progress.at(-1) ?? {};
+    const { done, total } = progress.findLast(({ stage }) => stage === "weights") ?? {};
     assert.ok(total > 0 && done === total, `load progress ended at ${done} of ${total}`);
     const encoded = events.some(({ stage }) => stage === "encode");
     assert.ok(encoded || recorded.images.length === 0, "no progress was reported while encoding");
