@@ -67,6 +67,25 @@ fn an_adapter_from_the_hub_serves_again_with_the_hub_gone() {
     assert_agrees(&user.case, user.command().args(["--adapter", MODEL_ID]));
 }
 
+#[test]
+fn a_pulled_adapter_is_whole_and_asks_the_hub_nothing_more() {
+    let mut case = Case::named(OVER_PLAIN, "llama-all-linear-text");
+    let hub = MockHub::serve(case.take("adapter").as_str().unwrap(), "main");
+    let mut user = User::of(&hub, case);
+    user.case.model = TINY_LLAMA.to_owned();
+    user.subcommand(&["pull", MODEL_ID]).stdout_text();
+    assert!(!user.subcommand(&["list"]).stdout_text().contains("partial"));
+    let requests = hub.requests();
+    assert_agrees(&user.case, user.command().args(["--adapter", MODEL_ID]));
+    assert_eq!(hub.requests(), requests);
+}
+
+#[test]
+fn an_adapter_and_a_model_are_not_taken_for_each_other() {
+    ask(&folder("llama-all-linear")).assert_refused("--adapter");
+    ask_with(TINY_LLAMA, TINY_LLAMA).assert_refused("peft");
+}
+
 /// Each changes the arithmetic or further weights, so ignoring it would give a wrong answer without a word.
 #[test]
 fn other_kinds_of_adapter_are_refused_by_name() {

@@ -37,6 +37,7 @@ fn a_pull_fetches_what_a_run_does_and_the_run_then_makes_no_request() {
     let cases = [
         Case::named("tiny", "llama-plain"),
         Case::named("tiny", "vlm-tile"),
+        crate::florence::case("microsoft-od"),
         gemma::case("gemma4-audio-then-image"),
         Case::named(phi_multimodal::ANSWERS, "phi4mm-image-with-audio"),
         // Its adapters are in folders of their own.

@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use serde_json::Value;
+
 use crate::command::{CAT, CPU, Expect, SOUND, TINY_FLORENCE2, ocellus};
 use crate::florence::case;
 
@@ -33,6 +35,13 @@ fn a_region_that_cannot_be_used() {
     for prompt in ["<OD>", "What is this?", "<REGION_TO_OCR><loc_1><loc_2><loc_3><loc_4>"] {
         ask(prompt, &["--region", "10,20,30,40"]).assert_refused("region");
     }
+}
+
+#[test]
+fn a_region_past_the_top_left_corner_is_cut_there() {
+    let prompt = |region| ask("<REGION_TO_OCR>", &["--region", region]).json::<Value>()["prompt_token_ids"].take();
+    assert_eq!(prompt("-10,-5,50,20"), prompt("0,0,50,20"));
+    assert_ne!(prompt("-10,-5,50,20"), prompt("10,5,50,20"));
 }
 
 #[test]

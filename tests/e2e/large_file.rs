@@ -25,7 +25,7 @@ fn tensors_past_four_gibibytes_are_run_quantised_and_inspected() {
         let case = Case { model: model.into(), ..Case::named("gemma4", "gemma4-e4b-audio") };
         case.command(CPU).args(["--quantize", precision, "--logprobs"]).json::<Value>()["logprobs"].take()
     };
-    let inspection = || command(&["inspect", copy.path()]).json::<Value>();
+    let inspection = || command(&["inspect", copy.path()]).json::<Value>()["memory"].take();
     let (quantised, inspected) = (logprobs(copy.path(), "q4"), inspection());
     assert_ne!(quantised, logprobs(copy.path(), "none"), "nothing was quantised");
 

@@ -31,6 +31,7 @@ mod gemma_hub;
 mod gemma_input;
 mod gemma_layouts;
 mod hub;
+mod inspect;
 mod json_file;
 mod large_file;
 mod mlx;

@@ -99,6 +99,13 @@ fn loading_gives_exactly_what_the_written_checkpoint_gives_on_the_gpu() {
 }
 
 #[test]
+fn a_precision_that_changes_nothing_is_noted() {
+    let notes = |model: &str| ask(model).args(Q8).args(["--max-new-tokens", "1"]).notes();
+    assert!(notes(MLX_LLAMA).contains("quantize has no effect"));
+    assert!(!notes(WIDE_LLAMA).contains("quantize has no effect"));
+}
+
+#[test]
 fn an_adapter_lies_over_weights_that_are_quantised_while_loading() {
     let mut case = Case::named("mlx-adapters", "wide-llama-all-linear-text");
     case.model = WIDE_LLAMA.to_owned();

@@ -71,7 +71,7 @@ export interface Inspection {
 export type LoadProgress =
   /** Counted in bytes. It starts again if the model changes on its server. */
   | { stage: "weights"; done: number; total: number }
-  /** The model will run, but was not kept for the next visit. */
+  /** The model will run, but was not kept for the next visit, or a setting has no effect. */
   | { stage: "note"; text: string };
 
 /** An encoded file, or a recording's samples with the channels interleaved. */

@@ -8,7 +8,9 @@ use std::path::PathBuf;
 #[non_exhaustive]
 pub enum CheckpointError {
     /// The model was given as a path, and nothing is there.
-    #[error("no such folder: {path:?}; pass a folder that holds config.json, or a hub id of the form owner/name")]
+    #[error(
+        "no such folder: {path:?}; pass a folder that holds config.json or an adapter, or a hub id of the form owner/name"
+    )]
     NoSuchFolder { path: PathBuf },
 
     /// The model was given as the path of a file.

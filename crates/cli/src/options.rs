@@ -87,7 +87,10 @@ fn flags_of(field: &OptionField) -> Vec<Arg> {
             let flag = flag.value_parser(words.split('|').collect::<Vec<_>>()).hide_possible_values(true);
             vec![flag.value_name(words).num_args(0..=1).default_missing_value("true")]
         }
-        OptionForm::Value(placeholder) => vec![flag.value_name(placeholder)],
+        OptionForm::Value(placeholder) => {
+            // The parser takes one negative number for a value, but not a list that begins with one.
+            vec![flag.value_name(placeholder).allow_hyphen_values(field.name == "region")]
+        }
         OptionForm::Text => vec![flag.value_name("TEXT").allow_hyphen_values(true)],
         OptionForm::Texts => {
             let flag = flag.help(format!("{}; repeat the flag for several", field.help));

@@ -28,6 +28,10 @@ impl Progress {
                 }
             }
             LoadProgress::Weights { done, total } => _ = self.show("Loading weights", BYTES, done, total),
+            LoadProgress::Note(note) => {
+                self.clear();
+                terminal::note(&format!("note: {note}"));
+            }
             _ => _ = self.show("Compiling shaders", WAIT, 0, 1),
         }
     }

@@ -113,7 +113,9 @@ fn conclude(answer: &Answer, output: Output) -> Result<(), Failure> {
     if windows.iter().any(|window| window.answer.sequences.is_some()) {
         terminal::note("note: this is each window's best answer; --json has the others");
     }
-    let reason = Some(answer.finish_reason).filter(|&reason| windows.is_empty() || reason != FinishReason::Length);
+    // A task that is cut off has had its note.
+    let reason = Some(answer.finish_reason).filter(|_| answer.parsed.is_none());
+    let reason = reason.filter(|&reason| windows.is_empty() || reason != FinishReason::Length);
     remark(answer.logprobs.as_deref(), reason.unwrap_or(FinishReason::Stop), answer.token_ids.len());
     for other in answer.sequences.iter().flatten().skip(1) {
         terminal::print(&format!("---\n{}\n", readable(&other.text, other.parsed.as_ref())))?;

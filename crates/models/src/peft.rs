@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ocellus_checkpoint::{Checkpoint, CheckpointError, TensorInfo};
+use ocellus_checkpoint::{Checkpoint, TensorInfo};
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -112,10 +112,13 @@ impl ByLayer {
 impl Tuning {
     /// Reads the config and the list of tensors of an adapter's folder.
     pub async fn read(checkpoint: Arc<Checkpoint>) -> Result<Self, ModelError> {
-        let settings = checkpoint.required_json(CONFIG).await?;
+        let missing = |file: &str| {
+            let remedy = "give a folder or a hub id with a LoRA adapter, as peft saves it in safetensors";
+            ModelError::Adapter(format!("{} has no {file}; {remedy}", checkpoint.name()))
+        };
+        let settings = checkpoint.json(CONFIG).await?.ok_or_else(|| missing(CONFIG))?;
         let config = Config::read(CONFIG, &settings, &[])?;
-        let missing = || CheckpointError::MissingFile { model: checkpoint.name(), file: WEIGHTS.into() };
-        let mut tensors = checkpoint.tensors_in(WEIGHTS).await?.ok_or_else(missing)?;
+        let mut tensors = checkpoint.tensors_in(WEIGHTS).await?.ok_or_else(|| missing(WEIGHTS))?;
 
         let stems: Vec<String> =
             tensors.keys().filter_map(|name| Some(name.strip_suffix(".lora_A.weight")?.into())).collect();

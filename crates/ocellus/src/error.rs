@@ -50,6 +50,11 @@ pub enum Error {
     )]
     OnnxExport { model: String, release: Option<String> },
 
+    #[error(
+        "{0} is an adapter, not a model; give it as --adapter (adapter in code), with the model that it was trained on"
+    )]
+    AdapterAsModel(String),
+
     #[error("{0}")]
     DoesNotFit(String),
 
@@ -99,7 +104,7 @@ impl Error {
             Self::UnsupportedOption { .. } => "unsupported_option",
             Self::Inherited { cause, .. } => cause.code(),
             Self::InvalidConfig(_) => "invalid_config",
-            Self::OnnxExport { .. } => "unsupported_model",
+            Self::OnnxExport { .. } | Self::AdapterAsModel(_) => "unsupported_model",
             Self::DoesNotFit(_) => "out_of_memory",
             Self::Write { .. } => "io",
             Self::NoTokenAllowed => "no_token_allowed",

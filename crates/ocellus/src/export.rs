@@ -9,6 +9,7 @@ use futures_lite::future::yield_now;
 use ocellus_checkpoint::{Checkpoint, Source};
 use ocellus_models::{Family, Input, Quantized};
 
+use crate::load::NOTHING_TO_QUANTIZE;
 use crate::survey::Subject;
 use crate::text::Tokenizer;
 use crate::{Error, LoadProgress, Loader, onnx};
@@ -41,6 +42,9 @@ impl Loader {
             Tokenizer::read(&checkpoint, &tokenizer_config, Family::of(&config)?).await?;
             let whole = Subject { inputs: Input::ALL, ..self.subject(&checkpoint, &config, None) };
             let source = whole.quantized(self.quantization).await?;
+            if !source.changes_anything() {
+                self.report(LoadProgress::Note(NOTHING_TO_QUANTIZE));
+            }
             let progress = |done, total| self.report(LoadProgress::Weights { done, total });
             Draft::begin(out)?.write(&source, progress).await
         };

@@ -5,7 +5,7 @@ use ocellus_models::{Boxes, Family};
 use ocellus_tasks::{Mark, ParseSettings, Parsed, Question, Task, qwen_marks};
 
 use crate::model::Loaded;
-use crate::{Error, Part, Sequence};
+use crate::{Error, FinishReason, Part, Sequence};
 
 /// How the answers to one prompt are read.
 #[derive(Default)]
@@ -26,6 +26,18 @@ pub async fn read_settings(checkpoint: &Checkpoint, family: Family) -> Result<Pa
     }
     let processor = checkpoint.json(FILE).await?.unwrap_or_default();
     ParseSettings::of_processor(&processor).map_err(|error| Error::invalid_file(FILE, error))
+}
+
+/// Parsed data does not show that it is incomplete.
+pub fn cut_off_note(answer: &Sequence) -> Option<String> {
+    let cause = match answer.finish_reason {
+        FinishReason::Stop => return None,
+        FinishReason::Length => "max_new_tokens or the model's own limit",
+        FinishReason::Time => "max_time",
+        FinishReason::Cancelled => "cancelling",
+    };
+    let (tokens, rest) = (answer.token_ids.len(), "the result has only what came before");
+    answer.parsed.as_ref().map(|_| format!("the answer was cut off after token {tokens}, by {cause}; {rest}"))
 }
 
 impl Reading {

@@ -24,7 +24,7 @@ pub struct Inspection {
     pub family: String,
     /// The kinds of input that it takes, of those that were asked for.
     pub inputs: Vec<Input>,
-    /// The size of its weights as they are stored. The tokenizer and the configs add a few megabytes.
+    /// What is fetched of its weights. The tokenizer and the configs add a few megabytes.
     pub download_bytes: u64,
     /// The most tokens that it takes.
     pub max_context: usize,
@@ -90,13 +90,18 @@ impl Subject<'_> {
             let total_bytes = weight_bytes + tower_bytes + cache_bytes + working_bytes;
             memory.push(Footprint { quantize, weight_bytes, tower_bytes, cache_bytes, working_bytes, total_bytes });
         }
+        // A browser fetches ranges, and the hub's cache takes whole files.
+        let mut download_bytes = if cfg!(target_family = "wasm") { stored.stored_bytes() } else { 0 };
+        for file in stored.files().into_iter().filter(|_| !cfg!(target_family = "wasm")) {
+            download_bytes += self.checkpoint.source().size(file).await?.unwrap_or(0);
+        }
         let has = |input: &Input| network.markup.as_ref().is_some_and(|markup| markup.placeholder(*input).is_some());
         let takes = |input: &Input| *input == Input::Text || (has(input) && self.inputs.contains(input));
         Ok(Inspection {
             model: self.checkpoint.name(),
             family: self.config["model_type"].as_str().unwrap_or_default().into(),
             inputs: Input::ALL.iter().copied().filter(takes).collect(),
-            download_bytes: stored.stored_bytes(),
+            download_bytes,
             max_context,
             context,
             memory,

@@ -18,6 +18,9 @@ use crate::survey::Subject;
 use crate::text::{ChatTemplate, Tokenizer};
 use crate::{Error, Model, findings, generate, inspect, onnx};
 
+pub(crate) const NOTHING_TO_QUANTIZE: &str =
+    "quantize has no effect, because the weights have as few bits already, or rows that are no multiple of 64 long";
+
 /// How far loading has come.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -29,6 +32,8 @@ pub enum LoadProgress<'a> {
     Weights { done: u64, total: u64 },
     /// The GPU's driver is compiling the shaders.
     Shaders,
+    /// Something that the user should know, such as a setting with no effect.
+    Note(&'a str),
 }
 
 trait Observer: Fn(LoadProgress<'_>) + Shareable {}
@@ -162,6 +167,9 @@ impl Loader {
     async fn upload(&self, subject: Subject<'_>, device: &Device) -> Result<Network, Error> {
         let (Subject { config, inputs, tuning, .. }, checkpoint) =
             (subject, &subject.checkpoint_to_load(self.quantization).await?);
+        if !self.quantization.is_none() && Arc::ptr_eq(checkpoint, subject.checkpoint) {
+            self.report(LoadProgress::Note(NOTHING_TO_QUANTIZE));
+        }
         let progress = &|done: u64, total: u64| self.report(LoadProgress::Weights { done, total });
         let parts = Parts {
             checkpoint,

@@ -1,4 +1,4 @@
-//! Telling an ONNX or GGUF export from a checkpoint, and naming the release that it was made from.
+//! Telling an adapter, or an ONNX or GGUF export, from a checkpoint, and naming the release that it was made from.
 
 use ocellus_checkpoint::{Checkpoint, CheckpointError, is_hub_id};
 use serde_json::Value;
@@ -48,6 +48,10 @@ pub async fn explained<T>(checkpoint: &Checkpoint, outcome: Result<T, Error>) ->
 async fn explain(checkpoint: &Checkpoint, error: Error) -> Error {
     if !matches!(error.code(), "missing_file" | "unsupported_model") {
         return error;
+    }
+    let lacks_config = matches!(checkpoint.source().exists("config.json").await, Ok(false));
+    if lacks_config && matches!(checkpoint.source().exists("adapter_config.json").await, Ok(true)) {
+        return Error::AdapterAsModel(checkpoint.name());
     }
     if checkpoint.is_gguf_export().await {
         return CheckpointError::Gguf { model: checkpoint.name() }.into();

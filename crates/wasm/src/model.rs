@@ -85,11 +85,13 @@ impl Model {
         #[wasm_bindgen(js_name = onProgress)] on_progress: Function,
     ) -> Result<Model, JsValue> {
         let loader = LoadOptions::loader(&options, adapter)?.on_progress(move |progress| {
-            if let LoadProgress::Weights { done, total } = progress {
-                // A failing progress display is no reason to fail the load.
-                let _ = to_js(&json!({"stage": "weights", "done": done, "total": total}))
-                    .and_then(|update| on_progress.call1(&JsValue::NULL, &update));
-            }
+            let update = match progress {
+                LoadProgress::Weights { done, total } => json!({"stage": "weights", "done": done, "total": total}),
+                LoadProgress::Note(text) => json!({"stage": "note", "text": text}),
+                _ => return,
+            };
+            // A failing progress display is no reason to fail the load.
+            let _ = to_js(&update).and_then(|update| on_progress.call1(&JsValue::NULL, &update));
         });
         loader.load_from(Box::new(StoreSource(model))).await.map(Self).map_err(error)
     }

@@ -123,7 +123,8 @@ impl Cache {
             Some(index) => index.weight_map.into_values().collect::<HashSet<_>>().iter().all(|shard| has(shard)),
             None => has(WEIGHTS),
         };
-        has(CONFIG) && has("tokenizer.json") && has_weights()
+        let is_adapter = || !has(CONFIG) && has("adapter_config.json") && has("adapter_model.safetensors");
+        (has(CONFIG) && has("tokenizer.json") && has_weights()) || is_adapter()
     }
 
     /// Makes a blob appear in a snapshot: by a symbolic link, a hard link, a move or a copy, whichever works first.

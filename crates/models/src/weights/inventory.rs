@@ -1,6 +1,6 @@
 //! What loading a checkpoint takes from it, and the memory that this needs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, PoisonError};
 
 use ocellus_checkpoint::TensorInfo;
@@ -23,6 +23,11 @@ pub struct Inventory {
 }
 
 impl Inventory {
+    /// The files that hold the tensors.
+    pub fn files(&self) -> BTreeSet<&str> {
+        self.tensors.values().map(|info| info.file.as_str()).collect()
+    }
+
     /// The stored bytes of the tensors.
     pub fn stored_bytes(&self) -> u64 {
         self.tensors.values().map(|info| info.bytes).sum()

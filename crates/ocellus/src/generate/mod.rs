@@ -19,7 +19,7 @@ use crate::answer::milliseconds_since;
 use crate::model::Loaded;
 use crate::plan::Plan;
 use crate::prompt::Prompt;
-use crate::{Answer, Error, FinishReason, Request, Timings};
+use crate::{Answer, Error, FinishReason, Request, Timings, findings};
 use batch::{Batch, Setup};
 pub(crate) use conversation::Conversation;
 use hypothesis::Hypothesis;
@@ -115,8 +115,8 @@ impl<'a> Job<'a> {
         }
         *model.conversation() = Some(conversation);
         events.text(&best.text, &mut streamed).await;
-        if best.parsed.is_some() && best.finish_reason != FinishReason::Stop {
-            events.note("the answer was cut off, so the result has only what could be parsed by then").await;
+        if let Some(note) = findings::cut_off_note(&best) {
+            events.note(&note).await;
         }
         Ok(Answer {
             thought: model.thought(&best)?,
