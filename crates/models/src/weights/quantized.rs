@@ -30,8 +30,16 @@ pub struct Quantized {
     header: Vec<u8>,
     /// The tensors after the header, in order.
     segments: Vec<Segment>,
-    /// The last rows that were quantised, by their matrix's first segment. Their three parts are asked for in turn.
-    recent: Mutex<Option<((usize, Range<usize>), Arc<[Vec<u8>; 3]>)>>,
+    /// The three parts of some rows are asked for in turn.
+    recent: Mutex<Option<Recent>>,
+}
+
+/// The last rows that were quantised.
+#[derive(Clone)]
+struct Recent {
+    /// Their matrix's first segment, and their numbers.
+    key: (usize, Range<usize>),
+    parts: Arc<[Vec<u8>; 3]>,
 }
 
 struct Segment {
@@ -193,8 +201,8 @@ impl Quantized {
         affine: Affine,
     ) -> Result<Arc<[Vec<u8>; 3]>, CheckpointError> {
         let (key, recent) = ((matrix, rows.clone()), || self.recent.lock().unwrap_or_else(PoisonError::into_inner));
-        let known = recent().clone().filter(|(known, _)| *known == key);
-        if let Some((_, parts)) = known {
+        let known = recent().clone().filter(|known| known.key == key);
+        if let Some(Recent { parts, .. }) = known {
             return Ok(parts);
         }
         let (reader, step) =
@@ -205,7 +213,7 @@ impl Quantized {
             parts.iter_mut().zip(quantize(&values, affine)).for_each(|(part, more)| part.extend(more));
         }
         let parts = Arc::new(parts);
-        *recent() = Some((key, parts.clone()));
+        *recent() = Some(Recent { key, parts: parts.clone() });
         Ok(parts)
     }
 
