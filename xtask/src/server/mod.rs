@@ -1,5 +1,6 @@
 //! A loopback HTTP server for the page, the test fixtures and models from the hub.
 
+mod connection;
 mod models;
 mod range;
 #[cfg(test)]
@@ -7,15 +8,16 @@ mod tests;
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{io, thread};
 
 use anyhow::{Result, anyhow};
-use tiny_http::{Header, Method, Request, Response, ResponseBox};
+use tiny_http::{Header, Response, ResponseBox};
 
+use self::connection::Request;
 use self::models::Models;
 use self::range::Wanted;
 
@@ -48,18 +50,18 @@ impl Site {
 
     fn answer(&self, request: &Request) -> Result<ResponseBox, Refusal> {
         // Any web page can point its own name at this address, or embed this address to start a download.
-        if !header(request, "Host").is_some_and(is_loopback) {
+        if !request.header("Host").is_some_and(is_loopback) {
             return Err(Refusal(403, "this server answers only to localhost and 127.0.0.1".into()));
         }
-        if !matches!(request.method(), Method::Get | Method::Head) {
+        if !matches!(&*request.method, "GET" | "HEAD") {
             return Err(Refusal(405, "only GET and HEAD are served".into()));
         }
-        let path = request.url().split('?').next().and_then(decode_path).ok_or_else(Refusal::not_found)?;
+        let path = request.url.split('?').next().and_then(decode_path).ok_or_else(Refusal::not_found)?;
         let path = if path == "/" { "/index.html" } else { &path };
         let (content, changed): (Box<dyn Content>, SystemTime) = if path == "/host.json" {
             (Box::new(io::Cursor::new(HOST_SETTINGS)), UNIX_EPOCH)
         } else if let Some(model_file) = path.strip_prefix("/models/") {
-            if matches!(header(request, "Sec-Fetch-Site"), Some("cross-site" | "same-site")) {
+            if matches!(request.header("Sec-Fetch-Site"), Some("cross-site" | "same-site")) {
                 return Err(Refusal(403, "models are served only to this server's own pages".into()));
             }
             (Box::new(self.models.open(model_file)?), self.models.since)
@@ -68,7 +70,7 @@ impl Site {
             let modified = file.metadata().and_then(|metadata| metadata.modified()).unwrap_or(self.models.since);
             (Box::new(file), modified)
         };
-        let response = send(content, header(request, "Range")).map_err(|error| Refusal(500, error.to_string()))?;
+        let response = send(content, request.header("Range")).map_err(|error| Refusal(500, error.to_string()))?;
         // Without a validator the browser's store cannot resume a download.
         let tag = format!("\"{}\"", changed.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos());
         Ok(response.with_header(field("Content-Type", content_type(path))).with_header(field("ETag", &tag)))
@@ -86,31 +88,34 @@ impl Site {
 
 /// A site and the socket it listens on.
 pub struct Server {
-    http: tiny_http::Server,
+    listener: TcpListener,
+    address: SocketAddr,
     site: Arc<Site>,
 }
 
 impl Server {
     /// Listens on `port` of the loopback address; 0 takes any free port.
     pub fn listen(port: u16, site: Site) -> Result<Self> {
-        let http = tiny_http::Server::http((Ipv4Addr::LOCALHOST, port))
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .map_err(|error| anyhow!("cannot listen on port {port}: {error}; choose another with --port"))?;
-        Ok(Self { http, site: Arc::new(site) })
+        Ok(Self { address: listener.local_addr()?, listener, site: Arc::new(site) })
     }
 
     /// The address of the page, with a trailing slash.
     pub fn url(&self) -> String {
-        format!("http://{}/", self.http.server_addr())
+        format!("http://{}/", self.address)
     }
 
-    /// Answers requests for ever, each on its own thread, so that a download holds up nothing else.
+    /// Answers requests for ever, each connection on its own thread, so that a download holds up nothing else.
     pub fn serve(self) {
-        for request in self.http.incoming_requests() {
+        for stream in self.listener.incoming().flatten() {
             let site = Arc::clone(&self.site);
             thread::spawn(move || {
-                let response = site.answer(&request).unwrap_or_else(Refusal::into_response);
                 // Browsers hang up whenever a tab closes or a load is stopped.
-                let _ = request.respond(response.with_header(field("Cache-Control", "no-store")));
+                let _ = connection::serve(&stream, |request| {
+                    let response = site.answer(request).unwrap_or_else(Refusal::into_response);
+                    response.with_header(field("Cache-Control", "no-store"))
+                });
             });
         }
     }
@@ -146,10 +151,6 @@ fn send(mut content: Box<dyn Content>, range: Option<&str>) -> io::Result<Respon
     let response = Response::new(status.into(), headers, content.take(length), usize::try_from(length).ok(), None);
     // A chunked answer has no Content-Length, which is how the loader learns a file's size.
     Ok(response.with_chunked_threshold(usize::MAX).boxed())
-}
-
-fn header<'a>(request: &'a Request, name: &'static str) -> Option<&'a str> {
-    request.headers().iter().find(|header| header.field.equiv(name)).map(|header| header.value.as_str())
 }
 
 fn field(name: &str, value: &str) -> Header {

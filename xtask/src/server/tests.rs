@@ -60,7 +60,7 @@ impl Running {
             _ => Ok(Box::new(Letters)),
         });
         let server = Server::listen(0, site).unwrap();
-        let address = server.http.server_addr().to_string();
+        let address = server.address.to_string();
         thread::spawn(move || server.serve());
         Self { address, folder }
     }
@@ -131,5 +131,18 @@ fn other_sites_are_refused() {
     for (site, status) in [("same-origin", 200), ("same-site", 403), ("cross-site", 403)] {
         let reply = server.ask("HEAD /models/some/model/weights", &format!("Sec-Fetch-Site: {site}\r\n"));
         assert_eq!(reply.status, status, "{site}");
+    }
+}
+
+#[test]
+fn connections_that_come_at_once_and_stay_open_are_each_answered() {
+    let running = Running::start();
+    let streams: Vec<TcpStream> = (0..32).map(|_| TcpStream::connect(&running.address).unwrap()).collect();
+    for mut stream in streams.iter().rev().chain(&streams) {
+        stream.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
+        stream.write_all(b"HEAD /host.json HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+        let lines = io::BufRead::lines(io::BufReader::new(stream)).map(Result::unwrap);
+        let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+        assert_eq!(head[0], "HTTP/1.1 200 OK");
     }
 }
