@@ -30,6 +30,8 @@ use crate::{CheckpointError, MAX_TEXT_BYTES};
 
 /// The file that every model has.
 pub(super) const CONFIG: &str = "config.json";
+/// What an adapter has in its place.
+pub(super) const ADAPTER_CONFIG: &str = "adapter_config.json";
 
 /// How the folders of models begin. Those of datasets and spaces lie beside them.
 pub(super) const MODEL_PREFIX: &str = "models--";
@@ -123,7 +125,7 @@ impl Cache {
             Some(index) => index.weight_map.into_values().collect::<HashSet<_>>().iter().all(|shard| has(shard)),
             None => has(WEIGHTS),
         };
-        let is_adapter = || !has(CONFIG) && has("adapter_config.json") && has("adapter_model.safetensors");
+        let is_adapter = || !has(CONFIG) && has(ADAPTER_CONFIG) && has("adapter_model.safetensors");
         (has(CONFIG) && has("tokenizer.json") && has_weights()) || is_adapter()
     }
 

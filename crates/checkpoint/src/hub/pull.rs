@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::cache::{CONFIG, is_commit};
+use super::cache::{ADAPTER_CONFIG, CONFIG, is_commit};
 use super::inventory::Folder;
 use super::repository::Purpose;
 use super::{Download, HubConfig, HubSource};
@@ -54,7 +54,8 @@ impl Pull {
 
     /// Points the revision at the commit.
     pub async fn finish(self) -> Result<Pulled, CheckpointError> {
-        let (Some(_), Some(commit)) = (self.source.size(CONFIG).await?, self.source.commit()) else {
+        let has_config = self.source.size(CONFIG).await?.is_some() || self.source.exists(ADAPTER_CONFIG).await?;
+        let Some(commit) = self.source.commit().filter(|_| has_config) else {
             return Err(CheckpointError::MissingFile { model: self.source.name(), file: CONFIG.to_owned() });
         };
         let repository = &*self.source.repository;
