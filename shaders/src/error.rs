@@ -14,15 +14,20 @@ pub enum DeviceError {
     },
     /// The device ran out of memory, or one buffer would pass its limit.
     #[error(
-        "{0}; shorten the prompt, lower max_image_tokens, max_new_tokens or num_beams, set quantize to q8 or q4, or run on the CPU"
+        "{0}; shorten the prompt, lower max_image_tokens, max_new_tokens or num_beams, give quantize or quantize_towers fewer bits, or {last}",
+        last = Self::LAST_RESORT
     )]
     OutOfMemory(String),
     /// The device was lost or refused some work.
-    #[error("the GPU failed ({0}); load the model again, update the graphics driver, or run on the CPU")]
+    #[error("the GPU failed ({0}); load the model again, update the graphics driver, or {last}", last = Self::LAST_RESORT)]
     Failed(String),
 }
 
 impl DeviceError {
+    /// What is left to a user whose GPU will not do. A browser has no CPU path.
+    pub const LAST_RESORT: &str =
+        if cfg!(target_family = "wasm") { "use the native program" } else { "run on the CPU" };
+
     /// A stable name for the kind of failure.
     pub fn code(&self) -> &'static str {
         match self {

@@ -45,6 +45,8 @@ pub use cache_rows::CacheRows;
 pub use convolve::{Convolution, Sweep, convolve};
 pub use copy::copy_rows;
 pub use cursor::Cursor;
+#[cfg(not(target_family = "wasm"))]
+pub use device::{Adapter, adapters};
 pub use device::{Device, DeviceChoice, KernelClass, Recording};
 pub use embed::{Aliases, Lookup, add_positions, embed};
 pub use error::DeviceError;

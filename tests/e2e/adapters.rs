@@ -70,7 +70,10 @@ fn an_adapter_from_the_hub_serves_again_with_the_hub_gone() {
 #[test]
 fn a_pulled_adapter_is_whole_and_asks_the_hub_nothing_more() {
     let mut case = Case::named(OVER_PLAIN, "llama-all-linear-text");
-    let hub = MockHub::serve(case.take("adapter").as_str().unwrap(), "main");
+    // Some trainers push the model's config beside the adapter.
+    let copy = CheckpointCopy::of(case.take("adapter").as_str().unwrap());
+    copy.write("config.json", fs::read(crate::command::root().join(TINY_LLAMA).join("config.json")).unwrap());
+    let hub = MockHub::serve(copy.path(), "main");
     let mut user = User::of(&hub, case);
     user.case.model = TINY_LLAMA.to_owned();
     user.subcommand(&["pull", MODEL_ID]).stdout_text();

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::cases::Case;
 use crate::command::{Expect, root};
 use crate::hub::User;
-use crate::mock_hub::{MODEL_ID, MockHub};
+use crate::mock_hub::{COMMIT, MODEL_ID, MockHub};
 use crate::quantize::WIDE_LLAMA;
 
 fn user_of(model: &str) -> (User, MockHub) {
@@ -46,6 +46,19 @@ fn towers_count_only_if_their_inputs_are_wanted() {
     let text: Value = user.subcommand(&["inspect", MODEL_ID, "--inputs", "text"]).json();
     assert_eq!((&text["inputs"], &text["memory"][0]["tower_bytes"]), (&json!(["text"]), &json!(0)));
     assert_eq!(text["download_bytes"], all["download_bytes"], "the one file comes whole");
+}
+
+#[test]
+fn adapters_that_a_cached_model_lacks_are_counted_and_not_downloaded() {
+    let model = "tests/fixtures/tiny-phi4-multimodal";
+    let (user, _hub) = user_of(model);
+    user.subcommand(&["pull", MODEL_ID, "--inputs", "text"]).stdout_text();
+    let found: Value = user.subcommand(&["inspect", MODEL_ID]).json();
+    let files = ["model.safetensors", "speech-lora/adapter_model.safetensors", "vision-lora/adapter_model.safetensors"];
+    let sizes = files.map(|file| fs::metadata(root().join(model).join(file)).unwrap().len());
+    assert_eq!(found["download_bytes"], sizes.iter().sum::<u64>());
+    let snapshot = user.cache().join(format!("models--{}/snapshots/{COMMIT}", MODEL_ID.replace('/', "--")));
+    assert_eq!(files.map(|file| snapshot.join(file).exists()), [true, false, false]);
 }
 
 #[test]

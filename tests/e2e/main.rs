@@ -46,6 +46,7 @@ mod published;
 mod quantize;
 mod real;
 mod sampling;
+mod small_gpu;
 mod stopping;
 mod stored;
 mod structured;

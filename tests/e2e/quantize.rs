@@ -228,6 +228,7 @@ fn a_folder_with_files_is_refused_and_an_empty_one_is_filled() {
     assert_eq!(fs::read_to_string(&file).unwrap(), "mine");
 
     fs::remove_file(file).unwrap();
+    out.command(WIDE_LLAMA, &Q4).current_dir(out.path()).assert_refused("working folder");
     out.command(WIDE_LLAMA, &Q4).stdout_text();
     ask(out.path().to_str().unwrap()).args(["--max-new-tokens", "1"]).stdout_text();
 }

@@ -72,7 +72,8 @@ impl Checkpoint {
         self.json(file).await?.ok_or_else(|| self.missing(file))
     }
 
-    /// Every tensor by name, from the shards of `model.safetensors.index.json`, or else from `model.safetensors`.
+    /// Every tensor by name, from `model.safetensors`, or else from the shards of `model.safetensors.index.json`. That is
+    /// transformers' order, and some converters leave their source's index beside a single file.
     ///
     /// Only headers are read. Each tensor is checked to lie inside its file, apart from the others, and to have the
     /// size that its shape and type imply.
@@ -83,12 +84,14 @@ impl Checkpoint {
     /// [`Self::tensors`] without those whose names contain any of `parts`. A shard that holds no others is not touched.
     pub async fn tensors_except(&self, parts: &[&str]) -> Result<BTreeMap<String, TensorInfo>, CheckpointError> {
         let wanted = |name: &str| !parts.iter().any(|part| name.contains(part));
-        let mut tensors = match self.parsed::<Index>(INDEX).await? {
-            Some(mut index) => {
+        let mut tensors = match self.tensors_in(WEIGHTS).await? {
+            Some(tensors) => tensors,
+            None => {
+                let index = self.parsed::<Index>(INDEX).await?;
+                let mut index = index.ok_or_else(|| CheckpointError::NoWeights { model: self.name() })?;
                 index.weight_map.retain(|name, _| wanted(name));
                 self.sharded_tensors(index).await?
             }
-            None => self.tensors_in(WEIGHTS).await?.ok_or_else(|| CheckpointError::NoWeights { model: self.name() })?,
         };
         tensors.retain(|name, _| wanted(name));
         Ok(tensors)
@@ -109,7 +112,8 @@ impl Checkpoint {
         self.source.has_gguf_files() && self.lacks_weights().await
     }
 
-    async fn lacks_weights(&self) -> bool {
+    /// Whether there are neither safetensors nor their index, likewise.
+    pub async fn lacks_weights(&self) -> bool {
         for file in [WEIGHTS, INDEX] {
             if !matches!(self.source.exists(file).await, Ok(false)) {
                 return false;

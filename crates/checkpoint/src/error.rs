@@ -66,6 +66,10 @@ pub enum CheckpointError {
     #[error("cannot fetch {url}: {cause}; check the connection and try again")]
     Network { url: String, cause: String },
 
+    /// A file that is not a model's could not be fetched.
+    #[error("cannot fetch {url}: {cause}; check the URL, or download the file and give its path")]
+    Unfetchable { url: String, cause: String },
+
     /// The hub is throttling this client.
     #[error("the hub is limiting the rate of requests for {model}; wait a few minutes, or set HF_TOKEN")]
     RateLimited { model: String },
@@ -114,7 +118,7 @@ impl CheckpointError {
             Self::NotCached { .. } | Self::NothingToRemove { .. } => "not_cached",
             Self::Offline { .. } => "offline",
             Self::InUse { .. } => "in_use",
-            Self::Network { .. } => "network",
+            Self::Network { .. } | Self::Unfetchable { .. } => "network",
             Self::RateLimited { .. } => "rate_limited",
             Self::MissingFile { .. } | Self::NoWeights { .. } => "missing_file",
             Self::LfsPointer { .. } | Self::Invalid { .. } => "invalid_checkpoint",

@@ -26,7 +26,7 @@ mod open;
 pub use {
     folder::FolderSource,
     hub::{
-        CachedModel, CachedRevision, Download, HubConfig, HubSource, Pull, Pulled, Removed, cached_models,
+        CachedModel, CachedRevision, Download, HubConfig, HubSource, Pull, Pulled, Removed, cached_models, fetch,
         remove_cached,
     },
     open::{open_headers, open_source},

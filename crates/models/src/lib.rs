@@ -18,7 +18,7 @@ mod quantization;
 mod vision;
 mod weights;
 
-pub use decoder::{Adapter, Cache, CacheLimit, CacheShape, Decoder};
+pub use decoder::{Adapter, Cache, CacheLimit, CacheShape, Decoder, Party};
 pub use error::ModelError;
 pub use families::{Boxes, Family, Parts};
 pub use hearing::{Hearing, Listening, Sound};

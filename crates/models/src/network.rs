@@ -4,7 +4,7 @@ use burn::tensor::Tensor;
 use ocellus_checkpoint::{BoxFuture, Shareable};
 use ocellus_shaders::{Device, DeviceError};
 
-use crate::{Decoder, Deferred, Hearing, Markup, Vision};
+use crate::{Decoder, Deferred, Hearing, Input, Markup, Vision};
 
 /// A loaded model.
 pub struct Network {
@@ -19,6 +19,11 @@ pub struct Network {
 }
 
 impl Network {
+    /// Whether the checkpoint has what a kind of input needs.
+    pub fn can_take(&self, input: Input) -> bool {
+        input == Input::Text || self.markup.as_ref().is_some_and(|markup| markup.placeholder(input).is_some())
+    }
+
     /// What a request needs of the decoder. One adapter serves all of it, and images decide before sounds.
     pub fn adaptation(&self, sees: bool, hears: bool) -> Adaptation {
         let vision = self.vision.as_ref().filter(|_| sees).map(|vision| vision.adaptation);

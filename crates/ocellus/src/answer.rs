@@ -5,12 +5,14 @@ use serde::Serialize;
 
 /// A finished generation.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Answer {
     /// The answer, without control tokens. The streamed pieces join to exactly this.
     pub text: String,
     /// If the model ended a thought, the start of `text` that is that thought. Leave it out of the next turn.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
     pub thought: Option<String>,
     /// Why it ended.
     pub finish_reason: FinishReason,
@@ -20,27 +22,33 @@ pub struct Answer {
     pub token_ids: Vec<u32>,
     /// An entry for each generated token, if asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
     pub logprobs: Option<Vec<TokenLogprob>>,
     /// The answer to a task of Florence-2 as data, in pixels of the upright picture.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional, type = "Parsed"))]
     pub parsed: Option<Parsed>,
     /// The boxes and masks that Florence-2 or Qwen2-VL gave about one picture, for [`annotate`](crate::annotate).
     #[serde(skip)]
     pub marks: Vec<Mark>,
     /// If several were asked for, all of them, best first. The fields above repeat the best.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
     pub sequences: Option<Vec<Sequence>>,
     /// With `audio_window`, each window's own answer. The text above has a line break between theirs, the tokens and
     /// times are those of all, and the prompt is the first's.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
     pub windows: Option<Vec<Window>>,
     /// How many of the prompt's tokens were in the cache from the model's last request.
     #[serde(skip_serializing_if = "is_zero")]
+    #[cfg_attr(test, ts(optional, as = "Option<usize>"))]
     pub reused_tokens: usize,
     /// The device that ran the model.
     pub device: String,
     /// The most that the GPU's buffers have held since the device was opened; `None` on the CPU.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
     pub peak_device_bytes: Option<u64>,
     /// How long each stage took.
     pub timings: Timings,
@@ -48,6 +56,7 @@ pub struct Answer {
 
 /// The answer about one part of a recording.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Window {
     /// Where the part begins, in seconds.
@@ -61,6 +70,7 @@ pub struct Window {
 
 /// One of several answers to a request.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Sequence {
     /// Its text, without control tokens.
@@ -71,9 +81,11 @@ pub struct Sequence {
     pub finish_reason: FinishReason,
     /// An entry for each token, if asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
     pub logprobs: Option<Vec<TokenLogprob>>,
     /// It as data, if it answers a task of Florence-2.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional, type = "Parsed"))]
     pub parsed: Option<Parsed>,
     /// The sum of its log probabilities over its length to the power of the length penalty. A beam's are taken after the
     /// penalties, as in transformers, and a sample's before.
@@ -86,6 +98,7 @@ fn is_zero(count: &usize) -> bool {
 
 /// Why an answer ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum FinishReason {
@@ -101,6 +114,7 @@ pub enum FinishReason {
 
 /// A token with its log probability: the log-softmax of the model's logits, before any penalty, mask or temperature.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Alternative {
     /// The token's id.
@@ -115,6 +129,7 @@ pub struct Alternative {
 
 /// One step of an answer.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct TokenLogprob {
     /// The token that was generated.
@@ -126,6 +141,7 @@ pub struct TokenLogprob {
 
 /// Milliseconds by stage. Each ends when the device has finished that stage.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Timings {
     /// Loading the model, with any download, and compiling its shaders; also any tower that this request was the first to need.

@@ -12,7 +12,7 @@ use ocellus_models::{Family, Input, Quantized};
 use crate::load::NOTHING_TO_QUANTIZE;
 use crate::survey::Subject;
 use crate::text::Tokenizer;
-use crate::{Error, LoadProgress, Loader, onnx};
+use crate::{Error, LoadProgress, Loader, other_formats};
 
 /// The files beside the weights that a runtime or a licence may need.
 const COMPANIONS: &str = "config.json generation_config.json tokenizer.json tokenizer_config.json special_tokens_map.json \
@@ -33,6 +33,11 @@ impl Loader {
             |_| !self.quantization.is_none(),
             "q8 or q4",
         )?;
+        if self.adapter.is_some() {
+            return Err(Error::InvalidRequest(
+                "an adapter is not written into a checkpoint; apply it when loading".into(),
+            ));
+        }
         // Nothing is left behind if the program ends during a download.
         drop(Draft::begin(out)?);
         let checkpoint = Arc::new(Checkpoint::new(self.open(model, self.revision.as_deref())?));
@@ -48,7 +53,7 @@ impl Loader {
             let progress = |done, total| self.report(LoadProgress::Weights { done, total });
             Draft::begin(out)?.write(&source, progress).await
         };
-        onnx::explained(&checkpoint, work.await).await
+        other_formats::explained(&checkpoint, work.await).await
     }
 }
 
@@ -68,6 +73,9 @@ impl Draft {
         }
         let out = if is_empty_folder { out.canonicalize() } else { std::path::absolute(out) };
         let out = out.map_err(|error| fail(format!("{error}; check the path")))?;
+        if is_empty_folder && !can_be_replaced(&out) {
+            return Err(fail("it is the working folder or a mount point; name a new folder inside it".into()));
+        }
         let folder =
             out.with_file_name(format!(".ocellus-{:016x}.part", getrandom::u64().unwrap_or(std::process::id().into())));
         fs::create_dir(&folder).map_err(|error| fail(format!("{error}; check the folder that it is to be in")))?;
@@ -117,6 +125,18 @@ impl Draft {
     fn failure(&self, error: io::Error) -> Error {
         Error::Write { path: self.out.clone(), cause: format!("{error}; check the path and the free space") }
     }
+}
+
+/// Whether a folder beside this one can take its place, with no shell left in a folder that is gone.
+fn can_be_replaced(folder: &Path) -> bool {
+    #[cfg(unix)]
+    {
+        let device = |path: &Path| Some(std::os::unix::fs::MetadataExt::dev(&path.metadata().ok()?));
+        if device(folder) != folder.parent().and_then(device) {
+            return false;
+        }
+    }
+    !Path::new(".").canonicalize().is_ok_and(|working| working == folder)
 }
 
 impl Drop for Draft {

@@ -9,13 +9,14 @@ use ocellus_shaders::Device;
 use serde::Serialize;
 
 use crate::survey::Subject;
-use crate::{Error, Loader, onnx};
+use crate::{Error, Loader, other_formats};
 
 /// The context that memory is given for, unless another is asked for or the model's is shorter.
 const USUAL_CONTEXT: usize = 4096;
 
 /// What the configs and the headers of the weights say of a model.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Inspection {
     /// Its hub id, folder or URL.
@@ -23,6 +24,7 @@ pub struct Inspection {
     /// The `model_type` of its config.
     pub family: String,
     /// The kinds of input that it takes, of those that were asked for.
+    #[cfg_attr(test, ts(type = "Array<Input>"))]
     pub inputs: Vec<Input>,
     /// What is fetched of its weights. The tokenizer and the configs add a few megabytes.
     pub download_bytes: u64,
@@ -36,9 +38,11 @@ pub struct Inspection {
 
 /// The device memory of one sequence at one precision.
 #[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct Footprint {
     /// The setting that gives it.
+    #[cfg_attr(test, ts(type = "Precision"))]
     pub quantize: Precision,
     /// The language model.
     pub weight_bytes: u64,
@@ -64,10 +68,10 @@ impl Loader {
     pub async fn inspect_from(&self, source: Box<dyn Source>, context: Option<usize>) -> Result<Inspection, Error> {
         let checkpoint = Arc::new(Checkpoint::new(source));
         let work = async {
-            let (config, tuning) = (checkpoint.required_json("config.json").await?, self.tuning().await?);
+            let (config, tuning) = (checkpoint.required_json("config.json").await?, self.tuning(true).await?);
             self.subject(&checkpoint, &config, tuning.as_ref()).inspect(context, self.quantization.towers).await
         };
-        onnx::explained(&checkpoint, work.await).await
+        other_formats::explained(&checkpoint, work.await).await
     }
 }
 
@@ -95,8 +99,7 @@ impl Subject<'_> {
         for file in stored.files().into_iter().filter(|_| !cfg!(target_family = "wasm")) {
             download_bytes += self.checkpoint.source().size(file).await?.unwrap_or(0);
         }
-        let has = |input: &Input| network.markup.as_ref().is_some_and(|markup| markup.placeholder(*input).is_some());
-        let takes = |input: &Input| *input == Input::Text || (has(input) && self.inputs.contains(input));
+        let takes = |input: &Input| *input == Input::Text || (network.can_take(*input) && self.inputs.contains(input));
         Ok(Inspection {
             model: self.checkpoint.name(),
             family: self.config["model_type"].as_str().unwrap_or_default().into(),
@@ -106,50 +109,5 @@ impl Subject<'_> {
             context,
             memory,
         })
-    }
-}
-
-/// What to do about a device that was full at `held` bytes, of a model at the precision `tried`.
-pub fn advice(memory: &[Footprint], tried: Precision, held: u64) -> String {
-    let needed = |footprint: &Footprint| footprint.total_bytes;
-    let own = memory.iter().find(|footprint| footprint.quantize == tried).map_or(0, needed);
-    let smaller = || memory.iter().filter(|footprint| needed(footprint) < own);
-    let remedy = match (smaller().find(|footprint| needed(footprint) <= held), smaller().next_back()) {
-        (Some(fits), _) => format!("set quantize to {}, which needs {} MiB", fits.quantize, needed(fits) >> 20),
-        (None, Some(least)) => {
-            format!(
-                "even with quantize at {} it needs {} MiB, so try that, use a smaller model, or run on the CPU",
-                least.quantize,
-                needed(least) >> 20
-            )
-        }
-        (None, None) => "use a smaller model, or run on the CPU".into(),
-    };
-    format!("the GPU was full at about {} MiB, and the model needs {} MiB; {remedy}", held >> 20, own >> 20)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{Footprint, Precision, advice};
-
-    #[test]
-    fn advice_names_the_finest_precision_that_fits() {
-        let memory =
-            [(Precision::Stored, 4000), (Precision::Q8, 2200), (Precision::Q4, 1300)].map(|(quantize, size)| {
-                let total_bytes = size << 20;
-                Footprint {
-                    quantize,
-                    weight_bytes: total_bytes,
-                    tower_bytes: 0,
-                    cache_bytes: 0,
-                    working_bytes: 0,
-                    total_bytes,
-                }
-            });
-        let remedy = |tried, held: u64| advice(&memory, tried, held << 20).split_once("; ").unwrap().1.to_owned();
-        assert_eq!(remedy(Precision::Stored, 3000), "set quantize to q8, which needs 2200 MiB");
-        assert_eq!(remedy(Precision::Stored, 2000), "set quantize to q4, which needs 1300 MiB");
-        assert!(remedy(Precision::Q8, 1000).starts_with("even with quantize at q4 it needs 1300 MiB"));
-        assert_eq!(remedy(Precision::Q4, 1000), "use a smaller model, or run on the CPU");
     }
 }

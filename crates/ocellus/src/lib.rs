@@ -15,6 +15,7 @@
 //! The futures need no particular runtime; [`block_on`] drives one in a plain program. They compute on the thread that
 //! polls them, so a server should give them threads of their own.
 
+mod advice;
 mod answer;
 mod bench;
 mod config;
@@ -27,16 +28,19 @@ mod generate;
 mod inspect;
 mod load;
 mod model;
-mod onnx;
 mod options;
+mod other_formats;
 mod plan;
 mod prompt;
 #[cfg(not(target_family = "wasm"))]
 mod pull;
 mod request;
 mod rules;
+mod self_test;
 mod survey;
 mod text;
+#[cfg(test)]
+mod typescript;
 
 pub use answer::{Alternative, Answer, FinishReason, Sequence, Timings, TokenLogprob, Window};
 pub use bench::{Benchmark, Workload};
@@ -44,7 +48,7 @@ pub use config::Config;
 pub use error::Error;
 #[cfg(not(target_family = "wasm"))]
 pub use futures_lite::future::block_on;
-pub use generate::{Event, Generation, Stage};
+pub use generate::{Event, Generation, Scheduler, Stage, Ticket};
 pub use inspect::{Footprint, Inspection};
 pub use load::{LoadProgress, Loader};
 pub use model::Model;
@@ -53,10 +57,19 @@ pub use ocellus_checkpoint::{BoxFuture, CheckpointError, Source, View, is_hub_id
 pub use ocellus_checkpoint::{CachedModel, CachedRevision, HubConfig, Pulled, Removed, cached_models, remove_cached};
 pub use ocellus_media::{Audio, Image, MediaError, Video};
 pub use ocellus_models::{Input, ModelError, Precision};
+#[cfg(not(target_family = "wasm"))]
+pub use ocellus_shaders::{Adapter, adapters};
 pub use ocellus_shaders::{DeviceChoice, DeviceError, KernelClass};
 pub use ocellus_tasks::{Findings, Labelled, Mark, Parsed, Polygons, Shape, Task, TaskError, annotate};
 pub use options::{EarlyStopping, OptionField, OptionForm, Options};
 pub use request::{Message, Part, Request, Role};
+pub use self_test::{KernelCheck, SelfTest, Speed, self_test};
 
 /// The model that the command and the page use when none is named.
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolVLM-256M-Instruct";
+
+/// The body at an http or https URL, if it has at most `max_bytes`. It blocks, and sends no token.
+#[cfg(not(target_family = "wasm"))]
+pub fn fetch(url: &str, max_bytes: u64) -> Result<Vec<u8>, Error> {
+    Ok(ocellus_checkpoint::fetch(&HubConfig::from_env(), url, max_bytes)?)
+}

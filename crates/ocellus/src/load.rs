@@ -11,12 +11,13 @@ use ocellus_models::{Family, Input, Network, Parts, Precision, Quantization, Tun
 use ocellus_shaders::{Device, DeviceChoice, DeviceError, KernelClass};
 use web_time::Instant;
 
+use crate::advice::advice;
 use crate::answer::milliseconds_since;
 use crate::model::{Loaded, ReleaseOnDrop};
 use crate::plan::Defaults;
 use crate::survey::Subject;
 use crate::text::{ChatTemplate, Tokenizer};
-use crate::{Error, Model, findings, generate, inspect, onnx};
+use crate::{Error, Inspection, Model, findings, generate, other_formats};
 
 pub(crate) const NOTHING_TO_QUANTIZE: &str =
     "quantize has no effect, because the weights have as few bits already, or rows that are no multiple of 64 long";
@@ -41,7 +42,7 @@ trait Observer: Fn(LoadProgress<'_>) + Shareable {}
 impl<F: Fn(LoadProgress<'_>) + Shareable> Observer for F {}
 
 #[derive(Clone)]
-enum Adapter {
+pub(crate) enum Adapter {
     #[cfg(not(target_family = "wasm"))]
     Named(String),
     Open(Arc<Checkpoint>),
@@ -56,7 +57,7 @@ pub struct Loader {
     max_buffer_bytes: Option<u64>,
     inputs: Option<Vec<Input>>,
     pub(crate) quantization: Quantization,
-    adapter: Option<Adapter>,
+    pub(crate) adapter: Option<Adapter>,
     #[cfg(not(target_family = "wasm"))]
     pub(crate) revision: Option<String>,
     observer: Option<Arc<dyn Observer>>,
@@ -91,7 +92,7 @@ impl Loader {
         Self { inputs: Some(inputs.into_iter().collect()), ..self }
     }
 
-    /// Quantises the weights as they are read. Those that have as few bits already, or whose rows are no multiple of 64
+    /// Quantises the weights as they are read. Those that are affine at as few bits already, or whose rows are no multiple of 64
     /// long, stay as they are.
     pub fn quantize(self, language: Precision) -> Self {
         Self { quantization: Quantization { language, ..self.quantization }, ..self }
@@ -133,20 +134,31 @@ impl Loader {
     /// Loads from any source of files. Whatever can be refused quickly is checked before the weights are touched.
     pub async fn load_from(&self, source: Box<dyn Source>) -> Result<Model, Error> {
         let checkpoint = Arc::new(Checkpoint::new(source));
-        onnx::explained(&checkpoint, self.load_checkpoint(&checkpoint).await).await
+        other_formats::explained(&checkpoint, self.load_checkpoint(&checkpoint).await).await
     }
 
     #[cfg(not(target_family = "wasm"))]
     pub(crate) fn open(&self, model: &str, revision: Option<&str>) -> Result<Box<dyn Source>, Error> {
-        let loader = self.clone();
-        Ok(ocellus_checkpoint::open_source(model, revision, move |download| {
-            loader.report(LoadProgress::Download { file: download.file, done: download.done, total: download.total });
-        })?)
+        Ok(ocellus_checkpoint::open_source(model, revision, self.download_observer())?)
     }
 
-    pub(crate) async fn tuning(&self) -> Result<Option<Arc<Tuning>>, Error> {
+    #[cfg(not(target_family = "wasm"))]
+    pub(crate) fn download_observer(&self) -> impl Fn(ocellus_checkpoint::Download<'_>) + Send + Sync + use<> {
+        let loader = self.clone();
+        move |download| {
+            loader.report(LoadProgress::Download { file: download.file, done: download.done, total: download.total });
+        }
+    }
+
+    /// With `headers_only`, nothing of a hub's adapter is downloaded whole.
+    #[cfg_attr(target_family = "wasm", expect(unused_variables, reason = "a browser's sources fetch ranges"))]
+    pub(crate) async fn tuning(&self, headers_only: bool) -> Result<Option<Arc<Tuning>>, Error> {
         let files = match &self.adapter {
             None => return Ok(None),
+            #[cfg(not(target_family = "wasm"))]
+            Some(Adapter::Named(name)) if headers_only => {
+                Arc::new(Checkpoint::new(ocellus_checkpoint::open_headers(name, None)?))
+            }
             #[cfg(not(target_family = "wasm"))]
             Some(Adapter::Named(name)) => Arc::new(Checkpoint::new(self.open(name, None)?)),
             Some(Adapter::Open(files)) => files.clone(),
@@ -185,8 +197,8 @@ impl Loader {
             Err(Error::Device(DeviceError::OutOfMemory(_))) => {}
             outcome => return outcome,
         }
-        let memory = subject.inspect(None, self.quantization.towers).await?.memory;
-        Err(Error::DoesNotFit(inspect::advice(&memory, self.quantization.language, device.peak_memory().unwrap_or(0))))
+        let Inspection { memory, context, .. } = subject.inspect(None, self.quantization.towers).await?;
+        Err(Error::DoesNotFit(advice(&memory, context, self.quantization.language, device.peak_memory().unwrap_or(0))))
     }
 
     async fn load_checkpoint(&self, checkpoint: &Arc<Checkpoint>) -> Result<Model, Error> {
@@ -201,7 +213,7 @@ impl Loader {
         let defaults = Defaults::read(checkpoint, &config, family, &tokenizer).await?;
         let parse_settings = findings::read_settings(checkpoint, family).await?;
 
-        let tuning = self.tuning().await?;
+        let tuning = self.tuning(false).await?;
         let subject = self.subject(checkpoint, &config, tuning.as_ref());
         let (inputs, network) = (subject.inputs.to_vec(), self.upload(subject, &device).await?);
         if let Some(rehearsal) = device.rehearsal() {

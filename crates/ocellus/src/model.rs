@@ -9,8 +9,9 @@ use ocellus_tasks::ParseSettings;
 use crate::constraint::TokenTrie;
 use crate::generate::Conversation;
 use crate::plan::Defaults;
+use crate::prompt::{check_input, image_options};
 use crate::text::{ChatTemplate, Tokenizer};
-use crate::{Error, Generation, Request, Sequence};
+use crate::{Error, Generation, Request, Scheduler, Sequence, Task};
 
 /// A shared handle to a model on a device. Clones are cheap, and requests may overlap.
 #[derive(Clone)]
@@ -41,7 +42,7 @@ pub(crate) struct Loaded {
 impl Loaded {
     /// Whether the checkpoint has what a kind of input needs.
     pub fn could_take(&self, input: Input) -> bool {
-        input == Input::Text || self.network.markup.as_ref().is_some_and(|markup| markup.placeholder(input).is_some())
+        self.network.can_take(input)
     }
 
     pub fn takes(&self, input: Input) -> bool {
@@ -91,6 +92,35 @@ impl Model {
         Generation::start(self.0.clone(), request)
     }
 
+    /// For answering many requests at once. Those of [`Self::generate`] take turns on the device instead.
+    pub fn scheduler(&self) -> Scheduler {
+        Scheduler::new(self.0.clone())
+    }
+
+    /// Its hub id, folder or URL.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// The `model_type` of its config.
+    pub fn family(&self) -> &str {
+        self.0.config["model_type"].as_str().unwrap_or_default()
+    }
+
+    /// The tasks that its prompts can name: Florence-2's, or none.
+    pub fn tasks(&self) -> &[Task] {
+        if self.0.boxes == Some(Boxes::Tasks) { &Task::ALL } else { &[] }
+    }
+
+    /// The frames that it would look at, under a request's settings, of a video with so many at this rate. Of a video that is
+    /// made of pictures, the others are never read.
+    pub fn sampled_frames(&self, request: &Request, frames: usize, rate: Option<f64>) -> Result<Vec<usize>, Error> {
+        check_input(&self.0, Input::Video)?;
+        let vision = self.0.network.vision.as_ref().ok_or(Error::InputNotLoaded(Input::Video))?;
+        let settings = image_options(&request.checked_options()?, self.0.network.decoder.context(&self.0.device));
+        Ok(vision.preprocessor.sampled_frames(frames, rate, settings)?)
+    }
+
     /// Frees the cache and the media of the last request, which are otherwise kept for a follow-up.
     pub fn forget(&self) {
         self.0.conversation().take();
@@ -105,6 +135,11 @@ impl Model {
     /// Whether it takes a kind of input.
     pub fn takes(&self, input: Input) -> bool {
         self.0.takes(input)
+    }
+
+    /// Whether it takes several turns. Encoder-decoders and models without a chat template take one message.
+    pub fn converses(&self) -> bool {
+        self.0.template.is_some() && !self.0.network.decoder.has_encoder()
     }
 
     /// Whether its answers can have [`marks`](crate::Answer::marks).

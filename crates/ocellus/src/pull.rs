@@ -6,7 +6,7 @@ use ocellus_checkpoint::{Checkpoint, HubConfig, Pull, Pulled};
 use ocellus_models::Tuning;
 use ocellus_shaders::DeviceChoice;
 
-use crate::{Error, LoadProgress, Loader};
+use crate::{Error, Loader};
 
 impl Loader {
     /// Brings into the hub cache every file that [`Self::load`] would read with these inputs, and no other, so that
@@ -15,10 +15,7 @@ impl Loader {
     /// Unlike a load, this asks the hub which commit the revision names now. Loads move to that commit only once all of
     /// its files are there and make a model, or an adapter, that Ocellus runs.
     pub async fn pull(&self, model: &str) -> Result<Pulled, Error> {
-        let loader = self.clone();
-        let pull = Pull::new(model, self.revision.as_deref(), HubConfig::from_env(), move |download| {
-            loader.report(LoadProgress::Download { file: download.file, done: download.done, total: download.total });
-        })?;
+        let pull = Pull::new(model, self.revision.as_deref(), HubConfig::from_env(), self.download_observer())?;
         // The loader itself asks for the files, so no second list of them can fall behind.
         let mut checker = self.clone().device(DeviceChoice::Cpu);
         checker.checks_only = true;

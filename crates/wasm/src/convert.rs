@@ -1,6 +1,6 @@
 //! Values and errors across the boundary. Values cross as JSON, so they are the same as the command's.
 
-use js_sys::{JSON, Reflect};
+use js_sys::{Function, JSON, Reflect};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use wasm_bindgen::JsValue;
@@ -21,6 +21,11 @@ pub fn error(error: impl Into<ocellus::Error>) -> JsValue {
 
 pub fn to_js(value: &impl Serialize) -> Result<JsValue, JsValue> {
     JSON::parse(&serde_json::to_string(value).map_err(|error| coded("internal", &error.to_string()))?)
+}
+
+/// A failing progress display is no reason for the work to fail.
+pub fn notify(observer: &Function, update: &impl Serialize) {
+    let _ = to_js(update).and_then(|update| observer.call1(&JsValue::NULL, &update));
 }
 
 /// `undefined` counts as an empty object. `code` and `what` describe a value that does not fit.

@@ -8,8 +8,9 @@ mod source;
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use ocellus_shaders::{Device, DeviceChoice};
-use serde_json::{Value, json};
+use js_sys::Function;
+use ocellus::DeviceChoice;
+use serde_json::json;
 use wasm_bindgen::prelude::*;
 
 unsafe extern "C" {
@@ -42,12 +43,10 @@ pub fn constructor_runs() -> u32 {
     CONSTRUCTOR_RUNS.load(Ordering::Relaxed)
 }
 
-/// Checks every kernel against its definition on this browser's GPU, and resolves to `[{ name, failure }]`.
-#[wasm_bindgen(js_name = checkKernels)]
-pub async fn check_kernels() -> Result<JsValue, JsValue> {
-    let device = Device::open(DeviceChoice::Auto).await.map_err(convert::error)?;
-    let checks = ocellus_shaders::checks::check_kernels(&device).await;
-    convert::to_js(
-        &checks.into_iter().map(|check| json!({"name": check.name, "failure": check.failure})).collect::<Value>(),
-    )
+/// Checks every kernel against its definition on this browser's GPU, and times the products. `onProgress` gets
+/// `{ done, total }`.
+#[wasm_bindgen(js_name = selfTest)]
+pub async fn self_test(#[wasm_bindgen(js_name = onProgress)] on_progress: Function) -> Result<JsValue, JsValue> {
+    let report = |done, total| convert::notify(&on_progress, &json!({"done": done, "total": total}));
+    convert::to_js(&ocellus::self_test(DeviceChoice::Auto, report).await.map_err(convert::error)?)
 }

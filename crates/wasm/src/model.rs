@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use wasm_bindgen::prelude::*;
 
-use crate::convert::{coded, error, from_js, to_js};
+use crate::convert::{coded, error, from_js, notify, to_js};
 use crate::source::{Files, StoreSource};
 
 #[derive(Deserialize)]
@@ -90,8 +90,7 @@ impl Model {
                 LoadProgress::Note(text) => json!({"stage": "note", "text": text}),
                 _ => return,
             };
-            // A failing progress display is no reason to fail the load.
-            let _ = to_js(&update).and_then(|update| on_progress.call1(&JsValue::NULL, &update));
+            notify(&on_progress, &update);
         });
         loader.load_from(Box::new(StoreSource(model))).await.map(Self).map_err(error)
     }
@@ -112,6 +111,20 @@ impl Model {
     #[wasm_bindgen(getter)]
     pub fn device(&self) -> String {
         self.0.device()
+    }
+
+    /// Its `family`, and the `inputs` and `tasks` that it takes.
+    #[wasm_bindgen(getter)]
+    pub fn description(&self) -> Result<JsValue, JsValue> {
+        let inputs: Vec<_> = Input::ALL.iter().filter(|&&input| self.0.takes(input)).collect();
+        let tasks: Vec<_> = self.0.tasks().iter().map(|task| task.tag()).collect();
+        to_js(&json!({"family": self.0.family(), "inputs": inputs, "tasks": tasks}))
+    }
+
+    /// The frames that a request would take of a video, so that the browser decodes no others.
+    #[wasm_bindgen(js_name = sampledFrames)]
+    pub fn sampled_frames(&self, request: JsValue, frames: usize, fps: f64) -> Result<Vec<usize>, JsValue> {
+        self.0.sampled_frames(&read_request(&request, &[])?, frames, Some(fps)).map_err(error)
     }
 
     /// Resolves to the answer. Parts other than text index `media`, which are encoded files or samples. `onEvent` gets progress, notes and

@@ -22,7 +22,8 @@ struct Steps {
     residual: bool,
 }
 
-pub(super) async fn check(suite: &mut Suite) {
+/// One token, a few and many take different kernels, as do widths that are whole blocks and widths that are not.
+pub(super) async fn check(suite: &mut Suite, tokens: usize) {
     let plain = Steps::default();
     let (silu, tanh) = (Some(Activation::Silu), Some(Activation::GeluTanh));
     let all = Steps {
@@ -35,35 +36,28 @@ pub(super) async fn check(suite: &mut Suite) {
     };
     let (clamped, sigmoid) = (Some(Limit::Clamp([-1.5, 2.0])), Some(Activation::Sigmoid));
     let affine = |bits, group, scales| Storage::Affine(Affine { bits, group, scales });
-    // One token, a few and many take different kernels, as do widths that are whole blocks and widths that are not.
-    for (tokens, many) in [(1, false), (3, false), (70, true)] {
-        let cases = [
-            (Storage::Bf16, [131, 296], plain),
-            (Storage::Bf16, [74, 40], Steps { norm: Some(false), activation: silu, gated: true, ..plain }),
-            (Storage::Bf16, [33, 64], Steps { norm: Some(false), ..plain }),
-            (Storage::Bf16, [30, 16], Steps { residual: true, ..plain }),
-            (Storage::Bf16, [1, 1], Steps { bias: true, residual: true, ..plain }),
-            (Storage::F16, [67, 72], Steps { norm: Some(true), bias: true, activation: tanh, ..plain }),
-            (Storage::F16, [150, 37], all),
-            (Storage::Fp8, [131, 296], Steps { residual: true, ..plain }),
-            (Storage::Fp8, [74, 37], all),
-            (affine(4, 64, Scales::Bf16), [74, 576], all),
-            (affine(8, 32, Scales::F16), [33, 96], plain),
-            (affine(4, 128, Scales::F32), [30, 384], plain),
-            (Storage::F32, [69, 24], Steps { activation: Some(Activation::QuickGelu), residual: true, ..plain }),
-            (Storage::F32, [5, if many { 43 } else { 275 }], Steps { norm: Some(false), ..plain }),
-            (Storage::Bf16, [74, 40], Steps { by_token: true, scale: Some(0.5), ..all }),
-            (
-                Storage::Bf16,
-                [67, 24],
-                Steps { limit: clamped, activation: sigmoid, factor: true, by_token: true, ..plain },
-            ),
-            (Storage::Bf16, [67, 24], Steps { limit: Some(Limit::Soft(3.0)), factor: true, ..plain }),
-        ];
-        for (storage, shape, steps) in cases {
-            for split in [false, true] {
-                check_one(suite, tokens, storage, shape, steps, split).await;
-            }
+    let cases = [
+        (Storage::Bf16, [131, 296], plain),
+        (Storage::Bf16, [74, 40], Steps { norm: Some(false), activation: silu, gated: true, ..plain }),
+        (Storage::Bf16, [33, 64], Steps { norm: Some(false), ..plain }),
+        (Storage::Bf16, [30, 16], Steps { residual: true, ..plain }),
+        (Storage::Bf16, [1, 1], Steps { bias: true, residual: true, ..plain }),
+        (Storage::F16, [67, 72], Steps { norm: Some(true), bias: true, activation: tanh, ..plain }),
+        (Storage::F16, [150, 37], all),
+        (Storage::Fp8, [131, 296], Steps { residual: true, ..plain }),
+        (Storage::Fp8, [74, 37], all),
+        (affine(4, 64, Scales::Bf16), [74, 576], all),
+        (affine(8, 32, Scales::F16), [33, 96], plain),
+        (affine(4, 128, Scales::F32), [30, 384], plain),
+        (Storage::F32, [69, 24], Steps { activation: Some(Activation::QuickGelu), residual: true, ..plain }),
+        (Storage::F32, [5, if tokens > 4 { 43 } else { 275 }], Steps { norm: Some(false), ..plain }),
+        (Storage::Bf16, [74, 40], Steps { by_token: true, scale: Some(0.5), ..all }),
+        (Storage::Bf16, [67, 24], Steps { limit: clamped, activation: sigmoid, factor: true, by_token: true, ..plain }),
+        (Storage::Bf16, [67, 24], Steps { limit: Some(Limit::Soft(3.0)), factor: true, ..plain }),
+    ];
+    for (storage, shape, steps) in cases {
+        for split in [false, true] {
+            check_one(suite, tokens, storage, shape, steps, split).await;
         }
     }
 }

@@ -10,6 +10,8 @@ mod linear;
 mod rows;
 mod sample;
 
+use std::pin::Pin;
+
 use burn::tensor::Tensor;
 
 use crate::{Device, DeviceError, KernelClass};
@@ -25,25 +27,49 @@ pub struct Check {
 
 /// Checks every kernel that `device` can run, in each class of kernel shapes.
 pub async fn check_kernels(device: &Device) -> Vec<Check> {
-    let mut suite = Suite { device: device.guarded(), cpu: Device::cpu(), prefix: "", checks: Vec::new() };
-    rows::check_shared(&mut suite).await;
-    attention::check_decode(&mut suite).await;
-    attention::check_cross(&mut suite).await;
-    attention::check_channels(&mut suite).await;
-    sample::check(&mut suite).await;
-    convolution::check(&mut suite).await;
+    check_kernels_with_progress(device, |_, _| {}).await
+}
 
+/// The same, reporting how many groups of checks are done, and how many there are.
+pub async fn check_kernels_with_progress(device: &Device, mut on_progress: impl FnMut(usize, usize)) -> Vec<Check> {
     let classes = [(KernelClass::Hardware, "hardware "), (KernelClass::Software, "software ")];
-    for (class, prefix) in if device.is_gpu() { &classes[..] } else { &[(KernelClass::Software, "")] } {
-        (suite.device, suite.prefix) = (suite.device.with_kernels(*class), prefix);
-        rows::check_norms(&mut suite).await;
-        linear::check(&mut suite).await;
-        attention::check_flash(&mut suite).await;
-        attention::check_biased(&mut suite).await;
-        attention::check_windows(&mut suite).await;
+    let classes = if device.is_gpu() { &classes[..] } else { &[(KernelClass::Software, "")] };
+    let shared = SHARED.iter().map(|group| (group, (device.class(), "")));
+    let by_class = classes.iter().flat_map(|&class| BY_CLASS.iter().map(move |group| (group, class)));
+    let groups: Vec<_> = shared.chain(by_class).collect();
+
+    let mut suite = Suite { device: device.guarded(), cpu: Device::cpu(), prefix: "", checks: Vec::new() };
+    for (done, &(group, (class, prefix))) in groups.iter().enumerate() {
+        on_progress(done, groups.len());
+        (suite.device, suite.prefix) = (suite.device.with_kernels(class), prefix);
+        group(&mut suite).await;
     }
+    on_progress(groups.len(), groups.len());
     suite.checks
 }
+
+type Group = for<'a> fn(&'a mut Suite) -> Pin<Box<dyn Future<Output = ()> + 'a>>;
+
+/// The kernels that have one shape.
+const SHARED: &[Group] = &[
+    |suite| Box::pin(rows::check_shared(suite)),
+    |suite| Box::pin(attention::check_decode(suite)),
+    |suite| Box::pin(attention::check_cross(suite)),
+    |suite| Box::pin(attention::check_channels(suite)),
+    |suite| Box::pin(sample::check(suite)),
+    |suite| Box::pin(convolution::check(suite)),
+];
+
+/// Those that have one for each class.
+const BY_CLASS: &[Group] = &[
+    |suite| Box::pin(rows::check_norms(suite)),
+    |suite| Box::pin(linear::check(suite, 1)),
+    |suite| Box::pin(linear::check(suite, 3)),
+    |suite| Box::pin(linear::check(suite, 70)),
+    |suite| Box::pin(attention::check_flash(suite)),
+    |suite| Box::pin(attention::check_biased(suite)),
+    |suite| Box::pin(attention::check_windows(suite)),
+];
 
 struct Suite {
     /// The device under test.

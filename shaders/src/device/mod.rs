@@ -2,6 +2,8 @@
 
 mod gpu;
 mod guard;
+#[cfg(not(target_family = "wasm"))]
+mod list;
 mod memory;
 mod open;
 mod readback;
@@ -14,6 +16,8 @@ use cubecl::prelude::{Client, CubeCount};
 use crate::DeviceError;
 use gpu::Gpu;
 use guard::Guards;
+#[cfg(not(target_family = "wasm"))]
+pub use list::{Adapter, adapters};
 pub use open::DeviceChoice;
 pub use record::Recording;
 use record::Tape;

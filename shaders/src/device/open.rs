@@ -5,13 +5,15 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use burn::backend::StreamId;
 use cubecl::wgpu::{RuntimeOptions, WgpuSetup, try_init_device};
+use serde::Serialize;
 use wgpu::{Adapter, Backend, Backends, DeviceType, Instance};
 
 use super::{Device, Gpu};
 use crate::DeviceError;
 
 /// Which device to open.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum DeviceChoice {
     /// A hardware GPU, else the CPU. In a browser, whichever adapter WebGPU offers.
     #[default]
@@ -35,6 +37,22 @@ impl DeviceChoice {
     } else {
         Self::Vulkan
     };
+
+    pub(super) fn backends(self) -> Backends {
+        match self {
+            Self::Cpu => Backends::empty(),
+            Self::Auto => Backends::PRIMARY,
+            Self::Vulkan => Backends::VULKAN,
+            Self::Metal => Backends::METAL,
+            Self::Dx12 => Backends::DX12,
+        }
+    }
+}
+
+impl std::fmt::Display for DeviceChoice {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(&format!("{self:?}").to_lowercase())
+    }
 }
 
 /// cubecl never releases a device, so each is opened once and shared until it fails.
@@ -46,13 +64,9 @@ const DISPATCHES_PER_SUBMIT: usize = 4096;
 impl Device {
     /// Opens the chosen device.
     pub async fn open(choice: DeviceChoice) -> Result<Self, DeviceError> {
-        let backends = match choice {
-            DeviceChoice::Cpu => return Ok(Self::cpu()),
-            DeviceChoice::Auto => Backends::PRIMARY,
-            DeviceChoice::Vulkan => Backends::VULKAN,
-            DeviceChoice::Metal => Backends::METAL,
-            DeviceChoice::Dx12 => Backends::DX12,
-        };
+        if choice == DeviceChoice::Cpu {
+            return Ok(Self::cpu());
+        }
         let opened = || OPENED.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, gpu)) =
             opened().iter().find(|(made_for, gpu)| *made_for == choice && gpu.failure.get().is_none())
@@ -60,11 +74,8 @@ impl Device {
             return Ok(Self::on(gpu.clone()));
         }
 
-        let instance = Instance::new(wgpu::InstanceDescriptor {
-            backends,
-            ..wgpu::InstanceDescriptor::new_without_display_handle()
-        });
-        let adapter = best_adapter(&instance, backends).await;
+        let instance = instance(choice.backends());
+        let adapter = best_adapter(&instance, choice.backends()).await;
         let may_use_cpu = choice == DeviceChoice::Auto && !cfg!(target_family = "wasm");
         if may_use_cpu && adapter.as_ref().is_none_or(is_software) {
             return Ok(Self::cpu());
@@ -86,16 +97,39 @@ async fn best_adapter(instance: &Instance, backends: Backends) -> Option<Adapter
             .await
             .ok();
     }
-    instance.enumerate_adapters(backends).await.into_iter().min_by_key(|adapter| match adapter.get_info().device_type {
+    instance.enumerate_adapters(backends).await.into_iter().min_by_key(rank)
+}
+
+pub(super) fn instance(backends: Backends) -> Instance {
+    Instance::new(wgpu::InstanceDescriptor { backends, ..wgpu::InstanceDescriptor::new_without_display_handle() })
+}
+
+/// The lowest is preferred.
+pub(super) fn rank(adapter: &Adapter) -> u8 {
+    match adapter.get_info().device_type {
         DeviceType::DiscreteGpu => 0,
         DeviceType::IntegratedGpu => 1,
         DeviceType::VirtualGpu => 2,
         DeviceType::Other => 3,
         DeviceType::Cpu => 4,
-    })
+    }
 }
 
-fn is_software(adapter: &Adapter) -> bool {
+pub(super) fn api_name(backend: Backend) -> &'static str {
+    match backend {
+        Backend::Vulkan => "Vulkan",
+        Backend::Metal => "Metal",
+        Backend::Dx12 => "DX12",
+        _ => "WebGPU",
+    }
+}
+
+pub(super) fn largest_buffer(adapter: &Adapter) -> u64 {
+    let offered = adapter.limits();
+    offered.max_storage_buffer_binding_size.min(offered.max_buffer_size).min(1 << 30)
+}
+
+pub(super) fn is_software(adapter: &Adapter) -> bool {
     let info = adapter.get_info();
     info.device_type == DeviceType::Cpu || info.name.to_lowercase().contains("swiftshader")
 }
@@ -119,12 +153,7 @@ fn absent(choice: DeviceChoice) -> DeviceError {
 
 async fn connect(instance: Instance, adapter: Adapter) -> Result<Gpu, DeviceError> {
     let info = adapter.get_info();
-    let api = match info.backend {
-        Backend::Vulkan => "Vulkan",
-        Backend::Metal => "Metal",
-        Backend::Dx12 => "DX12",
-        _ => "WebGPU",
-    };
+    let api = api_name(info.backend);
     let refused = |cause: String| DeviceError::Unavailable {
         api,
         remedy: format!("{cause}; update the graphics driver or the browser, or run on the CPU"),
@@ -135,8 +164,7 @@ async fn connect(instance: Instance, adapter: Adapter) -> Result<Gpu, DeviceErro
     }
 
     // Every limit but the buffer sizes stays at WebGPU's minimum, so that each device runs what all of them must.
-    let offered = adapter.limits();
-    let max_buffer = offered.max_storage_buffer_binding_size.min(offered.max_buffer_size).min(1 << 30);
+    let (offered, max_buffer) = (adapter.limits(), largest_buffer(&adapter));
     let descriptor = wgpu::DeviceDescriptor {
         required_limits: wgpu::Limits {
             max_storage_buffer_binding_size: max_buffer,

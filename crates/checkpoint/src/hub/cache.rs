@@ -121,11 +121,9 @@ impl Cache {
     /// Whether the snapshot has what no model runs without: the config, the tokenizer and every weight.
     pub(super) fn has_essentials(&self, commit: &str) -> bool {
         let has = |file: &str| is_relative_path(file) && self.size(commit, file).is_some();
-        let has_weights = || match read_json::<Index>(&self.path(commit, INDEX)) {
-            Some(index) => index.weight_map.into_values().collect::<HashSet<_>>().iter().all(|shard| has(shard)),
-            None => has(WEIGHTS),
-        };
-        let is_adapter = || !has(CONFIG) && has(ADAPTER_CONFIG) && has("adapter_model.safetensors");
+        let has_shards = |index: Index| index.weight_map.into_values().collect::<HashSet<_>>().iter().all(|it| has(it));
+        let has_weights = || has(WEIGHTS) || read_json(&self.path(commit, INDEX)).is_some_and(has_shards);
+        let is_adapter = || !has(WEIGHTS) && !has(INDEX) && has(ADAPTER_CONFIG) && has("adapter_model.safetensors");
         (has(CONFIG) && has("tokenizer.json") && has_weights()) || is_adapter()
     }
 

@@ -1,24 +1,17 @@
 //! The hub's HTTP protocol: describing a file, fetching it, and what each refusal means.
 
-use std::fs;
 use std::io::Read;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ureq::http::{HeaderValue, Method, Request, Response, StatusCode, Uri};
-use ureq::tls::{self, PemItem, RootCerts, TlsConfig};
-use ureq::{Agent, Body, Proxy};
+use ureq::{Agent, Body};
 
 use super::HubConfig;
+use super::agent::{LONGEST_TIMEOUT, MAX_REDIRECTS, agent};
 use super::cache::is_commit;
 use super::retry::Failure;
 use super::url;
 use crate::CheckpointError;
-
-const MAX_REDIRECTS: usize = 10;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-/// Longer time-outs mean "never", and could overflow an `Instant`.
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// A file of the model at a branch, tag or commit.
 #[derive(Clone, Copy)]
@@ -60,24 +53,7 @@ impl Client {
             value: config.shown_endpoint(),
             remedy: "set HF_ENDPOINT to a URL that starts with https:// or http://",
         })?;
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is far lighter to build than aws-lc")]
-        let provider = rustls::crypto::ring::default_provider();
-        let tls = TlsConfig::builder()
-            .root_certs(root_certificates(config)?)
-            .unversioned_rustls_crypto_provider(Arc::new(provider))
-            .build();
-        let stall_timeout = config.stall_timeout.min(LONGEST_TIMEOUT);
-        let agent = Agent::config_builder()
-            .tls_config(tls)
-            .proxy(config.proxy_from_env.then(Proxy::try_from_env).flatten())
-            .user_agent(concat!("ocellus/", env!("CARGO_PKG_VERSION")))
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .timeout_resolve(Some(CONNECT_TIMEOUT))
-            .timeout_connect(Some(CONNECT_TIMEOUT))
-            .timeout_per_write(Some(stall_timeout))
-            .build()
-            .new_agent();
+        let (agent, stall_timeout) = (agent(config)?, config.stall_timeout.min(LONGEST_TIMEOUT));
         let authorization = config.token.as_deref().map(bearer).transpose()?;
         let shown_endpoint = config.shown_endpoint();
         Ok(Self { agent, id: id.to_owned(), endpoint, shown_endpoint, origin, authorization, stall_timeout })
@@ -224,16 +200,6 @@ fn bearer(token: &str) -> Result<HeaderValue, CheckpointError> {
     })?;
     value.set_sensitive(true);
     Ok(value)
-}
-
-fn root_certificates(config: &HubConfig) -> Result<RootCerts, CheckpointError> {
-    let Some(path) = &config.certificates else { return Ok(RootCerts::PlatformVerifier) };
-    let pem = fs::read(path).map_err(CheckpointError::io("read the certificates in", path))?;
-    let certificates = tls::parse_pem(&pem).filter_map(|item| match item {
-        Ok(PemItem::Certificate(certificate)) => Some(certificate),
-        _ => None,
-    });
-    Ok(RootCerts::new_with_certs(&certificates.collect::<Vec<_>>()))
 }
 
 fn is_certificate_error(error: &ureq::Error) -> bool {

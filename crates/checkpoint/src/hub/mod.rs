@@ -1,10 +1,12 @@
 //! A model on the Hugging Face hub, kept in the cache that Python's `huggingface_hub` also uses.
 
+mod agent;
 mod background;
 mod cache;
 mod client;
 mod config;
 mod download;
+mod fetch;
 mod inventory;
 mod locks;
 mod peek;
@@ -20,6 +22,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use config::HubConfig;
 pub use download::Download;
+pub use fetch::fetch;
 pub use inventory::{CachedModel, CachedRevision, cached_models};
 pub use pull::{Pull, Pulled};
 pub use remove::{Removed, remove_cached};

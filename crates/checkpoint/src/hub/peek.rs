@@ -14,22 +14,31 @@ struct Peek {
     repository: Arc<Repository>,
     /// That of the first file that was found.
     commit: OnceLock<String>,
+    /// If the model is cached, this says which files it has, and gives those that are local.
+    cached: Option<HubSource>,
 }
 
 impl HubSource {
-    /// A source for looking at headers. A model that is cached is read from the cache.
+    /// A source for looking at headers. What is cached of a whole model is read from the cache.
     pub fn for_headers(self) -> Box<dyn Source> {
         let Repository { cache, revision, config, .. } = &*self.repository;
-        if config.offline
-            || cache.has_essentials(&cache.read_ref(revision).unwrap_or_else(|| revision.replace('/', "")))
-        {
+        if config.offline {
             return Box::new(self);
         }
-        Box::new(Peek { repository: self.repository, commit: OnceLock::new() })
+        let is_cached = cache.has_essentials(&cache.read_ref(revision).unwrap_or_else(|| revision.replace('/', "")));
+        Box::new(Peek {
+            repository: self.repository.clone(),
+            commit: OnceLock::new(),
+            cached: is_cached.then_some(self),
+        })
     }
 }
 
 impl Peek {
+    fn local(&self, file: &str) -> Option<&HubSource> {
+        self.cached.as_ref().filter(|_| self.repository.known(file).is_some())
+    }
+
     async fn ask<T: Send + 'static>(
         &self,
         file: &str,
@@ -58,6 +67,13 @@ impl Source for Peek {
 
     fn size<'a>(&'a self, file: &'a str) -> BoxFuture<'a, Result<Option<u64>, CheckpointError>> {
         Box::pin(async move {
+            if let Some(cached) = &self.cached {
+                cached.exists(file).await?;
+                cached.commit().into_iter().for_each(|commit| drop(self.commit.set(commit.into())));
+            }
+            if let Some(cached) = self.local(file) {
+                return cached.size(file).await;
+            }
             let timeout = self.repository.config.metadata_timeout;
             let found = self.ask(file, move |client, address| client.describe(address, timeout)).await?;
             if let Some(commit) = found.commit {
@@ -71,6 +87,9 @@ impl Source for Peek {
     }
 
     fn read<'a>(&'a self, file: &'a str, offset: u64, len: usize) -> BoxFuture<'a, Result<Vec<u8>, CheckpointError>> {
+        if let Some(cached) = self.local(file) {
+            return cached.read(file, offset, len);
+        }
         Box::pin(self.ask(file, move |client, address| {
             let ((start, mut body), mut bytes) = (client.fetch(address, offset)?, vec![0; len]);
             io::copy(&mut body.by_ref().take(offset - start), &mut io::sink())

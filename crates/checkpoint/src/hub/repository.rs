@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
 use super::background::{Interest, lock};
-use super::cache::{CONFIG, Cache, is_commit};
+use super::cache::{ADAPTER_CONFIG, CONFIG, Cache, is_commit};
 use super::client::{Address, Blob, Client, Description};
 use super::download::Transfer;
 use super::retry::{Failure, Retry};
@@ -91,10 +91,7 @@ impl Repository {
         if let Some(answer) = self.known(file) {
             return Ok(answer);
         }
-        let Some(blob) = self.find(snapshot, file, interest)? else {
-            lock(&snapshot.absent).insert(file.to_owned());
-            return Ok(None);
-        };
+        let Some(blob) = self.find_once(snapshot, file, interest)? else { return Ok(None) };
         snapshot.seems_whole.store(false, Relaxed);
         let address = Address { revision: &snapshot.commit, file };
         self.claim();
@@ -108,7 +105,7 @@ impl Repository {
         let snapshot = self.pinned(file, interest)?;
         match self.known(file) {
             Some(answer) => Ok(answer.is_some()),
-            None => Ok(self.find(snapshot, file, interest)?.is_some()),
+            None => Ok(self.find_once(snapshot, file, interest)?.is_some()),
         }
     }
 
@@ -164,11 +161,20 @@ impl Repository {
     /// The commit that the revision names now. A mirror tells it only for a file that exists.
     fn resolve(&self, file: &str, effort: Effort<'_>) -> Result<String, CheckpointError> {
         let commit_by = |file| self.describe(Address { revision: &self.revision, file }, effort).map(|it| it.commit);
-        let commit = match commit_by(file)? {
-            None if file != CONFIG => commit_by(CONFIG)?,
-            commit => commit,
-        };
+        let mut commit = commit_by(file)?;
+        for other in [CONFIG, ADAPTER_CONFIG] {
+            if commit.is_none() && other != file {
+                commit = commit_by(other)?;
+            }
+        }
         commit.ok_or_else(|| CheckpointError::ModelNotFound { model: self.name() })
+    }
+
+    /// [`Self::find`], after which an absent file is [known](Self::known).
+    fn find_once(&self, snapshot: &Snapshot, file: &str, interest: &Interest) -> Result<Option<Blob>, CheckpointError> {
+        let blob = self.find(snapshot, file, interest)?;
+        lock(&snapshot.absent).extend(blob.is_none().then(|| file.to_owned()));
+        Ok(blob)
     }
 
     /// Whether a file that the cache knows nothing of exists.
@@ -204,7 +210,7 @@ impl Repository {
         if let Some(blob) = describe(file)? {
             return Ok(Some(blob));
         }
-        if !snapshot.is_served.load(Relaxed) && describe(CONFIG)?.is_none() {
+        if !snapshot.is_served.load(Relaxed) && describe(CONFIG)?.is_none() && describe(ADAPTER_CONFIG)?.is_none() {
             return Err(CheckpointError::RevisionNotFound { model: self.id.clone(), revision: revision.clone() });
         }
         self.claim();

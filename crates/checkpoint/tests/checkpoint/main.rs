@@ -3,6 +3,7 @@
 #![cfg(not(target_family = "wasm"))]
 
 mod downloads;
+mod fetching;
 mod folders;
 mod hub_cache;
 mod mock;

@@ -3,7 +3,7 @@
 use std::fs;
 
 use futures_lite::future::block_on;
-use ocellus_checkpoint::cached_models;
+use ocellus_checkpoint::{Pull, Source, cached_models};
 
 use crate::assert_fails;
 use crate::downloads::{blob, ranges};
@@ -112,4 +112,16 @@ fn only_models_are_listed() {
     let ids: Vec<_> = cached_models(cache.path()).unwrap().into_iter().map(|model| model.id).collect();
     assert_eq!(ids, ["gpt2", "Z/a"]);
     assert_fails(cached_models(&cache.path().join("models--a--file")), "io", &["cannot read"]);
+}
+
+#[test]
+fn a_mirror_gives_an_adapter_though_it_has_no_config() {
+    for revision in [None, Some(OLD)] {
+        let hub = Hub::start();
+        hub.state().mirror = true;
+        hub.state().files = [((OLD, "adapter_config.json"), b"{}".to_vec())].into();
+        let pull = Pull::new(MODEL, revision, hub.config.clone(), |_| {}).unwrap();
+        assert_eq!(block_on(pull.source().size("config.json")).unwrap(), None);
+        assert_eq!(block_on(pull.finish()).unwrap().commit, OLD);
+    }
 }

@@ -110,6 +110,13 @@ fn the_index_is_followed_and_checked_against_its_shards() {
 }
 
 #[test]
+fn a_single_file_wins_over_an_index_that_was_left_beside_it() {
+    let index = json!({"weight_map": {"a": "gone"}}).to_string();
+    let (_dir, checkpoint) = folder(&[(INDEX, index.as_bytes()), ("model.safetensors", &shard("b", 2))]);
+    assert_eq!(block_on(checkpoint.tensors()).unwrap().into_keys().collect::<Vec<_>>(), ["b"]);
+}
+
+#[test]
 fn a_mutated_file_is_refused_or_wholly_readable() {
     let mut state = 1u64;
     let mut below = |limit: usize| {

@@ -100,6 +100,12 @@ impl Cache {
         self.shape
     }
 
+    /// Moves it out, and leaves one with no buffers, which must be replaced before it is used.
+    pub fn take(&mut self) -> Self {
+        let (layers, source) = (std::mem::take(&mut self.layers), std::mem::take(&mut self.source));
+        Self { layers, source, rotary: self.rotary.clone(), settings: self.settings.clone(), ..*self }
+    }
+
     /// The memory that its keys and values take.
     pub fn bytes(&self) -> u64 {
         self.layers.iter().chain(&self.source).map(|layer| layer.shape().num_elements() as u64 * 4).sum()

@@ -6,7 +6,7 @@ use ocellus_shaders::{
     Cursor, Device, Fused, Heads, Norm, Weight, add_positions, copy_block, cross_attention, embed, normalize,
 };
 
-use super::{Cache, Decoder, DecoderSettings};
+use super::{Cache, Decoder, DecoderSettings, Party, by_party};
 use crate::block::{Block, BlockSettings};
 use crate::linear::Linear;
 use crate::vision::{LARGEST_PIECE, TileAttention};
@@ -140,10 +140,12 @@ impl TextEncoder {
         self.decoder_entry.pass(device, x, cursors)
     }
 
-    /// Adds what a decoder layer's rows find in its keys and values for the `source`.
-    pub fn consult(&self, device: &Device, layer: usize, x: &Tensor<2>, source: &Tensor<2>) -> Tensor<2> {
+    /// Adds what a decoder layer's rows find in its keys and values for their source.
+    pub fn consult(&self, device: &Device, layer: usize, x: &Tensor<2>, parties: &mut [Party]) -> Tensor<2> {
         let CrossAttention { queries, output, norm, heads, .. } = &self.cross[layer];
-        let found = cross_attention(device, &queries.forward(device, x, Fused::default()), source, *heads);
+        let found = by_party(device, &queries.forward(device, x, Fused::default()), parties, |party, queries| {
+            cross_attention(device, queries, &party.cache.source[layer], *heads)
+        });
         normalize(device, &output.forward(device, &found, Fused { residual: Some(x), ..Fused::default() }), norm)
     }
 

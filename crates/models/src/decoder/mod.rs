@@ -4,6 +4,7 @@ mod cache;
 mod config;
 mod encoder;
 mod layer_inputs;
+mod party;
 mod rope;
 mod sizes;
 
@@ -23,6 +24,8 @@ pub use cache::{Cache, CacheLimit, CacheShape};
 pub(crate) use config::{DecoderSettings, Dialect, FullLayers};
 use encoder::TextEncoder;
 use layer_inputs::LayerInputs;
+pub use party::Party;
+use party::by_party;
 pub(crate) use rope::{plain_frequencies, tower_rope_base};
 
 /// The most tokens that one prefill takes.
@@ -60,7 +63,6 @@ impl Adapter {
 /// The rows that go through the layers together.
 struct Pass {
     x: Tensor<2>,
-    cursors: Tensor<2, Int>,
     layer_inputs: Option<Tensor<2>>,
 }
 
@@ -162,8 +164,9 @@ impl Decoder {
         let rows = self.rows(cursors).await?.map(|rows| device.floats(rows, [count, self.row_width()]));
         let (end, owners) = (first + count, self.settings.cache_owners());
         cache.reach(end);
-        let pass = self.start(device, x, Cursor::upload(device, cursors), rows.as_ref());
-        let pass = self.run_layers(device, pass, 0..owners, cache, |queries, cached, heads, layout| {
+        let all = &Cursor::upload(device, cursors);
+        let (pass, party) = (self.start(device, x, all, rows.as_ref()), Party { cursors: all, cache });
+        let pass = self.run_layers(device, pass, 0..owners, &mut [party], |queries, cached, heads, _, layout| {
             device.flush();
             let seen = ((first + 1).saturating_sub(layout.window)..end).map(|index| layout.row(sequence, index));
             let (start, count) = (seen.clone().next().unwrap_or(0), seen.len());
@@ -176,8 +179,8 @@ impl Decoder {
         // The layers that reuse keys and values leave nothing in the cache, so only the last token needs them.
         let last = |all: &Tensor<2>| select_rows(device, all, count - 1..count);
         let (x, layer_inputs) = (last(&pass.x), pass.layer_inputs.as_ref().map(last));
-        let pass = Pass { x, cursors: Cursor::upload(device, &cursors[count - 1..]), layer_inputs };
-        Ok(self.decode(device, pass, owners..self.layers.len(), cache))
+        let party = Party { cursors: &Cursor::upload(device, &cursors[count - 1..]), cache };
+        Ok(self.decode(device, Pass { x, layer_inputs }, owners..self.layers.len(), &mut [party]))
     }
 
     /// Runs each cursor's token, with its [`Self::rows`], and returns its logits. Cursors may be of different sequences, or
@@ -190,9 +193,22 @@ impl Decoder {
         rows: Option<&Tensor<2>>,
         cache: &mut Cache,
     ) -> Tensor<2> {
-        let pass =
-            self.start(device, embed(device, &self.embedding, cursors, self.settings.lookup), cursors.clone(), rows);
-        self.logits(device, &self.decode(device, pass, 0..self.layers.len(), cache))
+        self.joint_step(device, cursors, rows, &mut [Party { cursors, cache }]).remove(0)
+    }
+
+    /// The same for several caches of one adapter. `cursors` and `rows` are those of the `parties`, in their order.
+    /// Returns each party's logits.
+    pub fn joint_step(
+        &self,
+        device: &Device,
+        cursors: &Tensor<2, Int>,
+        rows: Option<&Tensor<2>>,
+        parties: &mut [Party],
+    ) -> Vec<Tensor<2>> {
+        assert!(parties.iter().all(|party| party.cache.shape().adapter == parties[0].cache.shape().adapter));
+        let pass = self.start(device, embed(device, &self.embedding, cursors, self.settings.lookup), cursors, rows);
+        let logits = self.logits(device, &self.decode(device, pass, 0..self.layers.len(), parties));
+        party::divide(device, &logits, parties)
     }
 
     /// The logits of each row of hidden states.
@@ -201,18 +217,18 @@ impl Decoder {
         self.head.forward(device, hidden, Fused { norm: self.norm.as_ref(), limit, ..Fused::default() })
     }
 
-    fn start(&self, device: &Device, x: Tensor<2>, cursors: Tensor<2, Int>, rows: Option<&Tensor<2>>) -> Pass {
+    fn start(&self, device: &Device, x: Tensor<2>, cursors: &Tensor<2, Int>, rows: Option<&Tensor<2>>) -> Pass {
         assert_eq!(self.layer_inputs.is_some(), rows.is_some());
         let layer_inputs = self.layer_inputs.as_ref().zip(rows).map(|(inputs, rows)| inputs.combine(device, &x, rows));
-        let x = self.encoder.iter().fold(x, |x, encoder| encoder.enter_decoder(device, x, &cursors));
-        Pass { x, cursors, layer_inputs }
+        let x = self.encoder.iter().fold(x, |x, encoder| encoder.enter_decoder(device, x, cursors));
+        Pass { x, layer_inputs }
     }
 
-    fn decode(&self, device: &Device, pass: Pass, layers: Range<usize>, cache: &mut Cache) -> Tensor<2> {
-        let cursors = pass.cursors.clone();
-        let attend =
-            |queries: &_, cached: &_, heads, layout| decode_attention(device, queries, cached, heads, &cursors, layout);
-        self.run_layers(device, pass, layers, cache, attend).x
+    fn decode(&self, device: &Device, pass: Pass, layers: Range<usize>, parties: &mut [Party]) -> Tensor<2> {
+        let attend = |queries: &_, cached: &_, heads, cursors: &_, layout| {
+            decode_attention(device, queries, cached, heads, cursors, layout)
+        };
+        self.run_layers(device, pass, layers, parties, attend).x
     }
 
     fn run_layers(
@@ -220,21 +236,24 @@ impl Decoder {
         device: &Device,
         mut pass: Pass,
         layers: Range<usize>,
-        cache: &mut Cache,
-        attend: impl Fn(&Tensor<2>, &Tensor<2>, Heads, CacheRows) -> Tensor<2>,
+        parties: &mut [Party],
+        attend: impl Fn(&Tensor<2>, &Tensor<2>, Heads, &Tensor<2, Int>, CacheRows) -> Tensor<2>,
     ) -> Pass {
-        let adapter =
-            cache.shape().adapter.map(|number| self.adapters[number].0.get().expect("the adapter is uploaded"));
+        let adapter = parties[0].cache.shape().adapter;
+        let adapter = adapter.map(|number| self.adapters[number].0.get().expect("the adapter is uploaded"));
         for index in layers {
             let first_column = index * self.settings.layer_input_width();
             let own_input = pass.layer_inputs.as_ref().map(|values| Operand { values, first_column });
             let (layer, extras) = (&self.layers[index], Extras { adapter: adapter.map(|all| &all[index]), own_input });
             let (qkv, heads) =
                 (layer.project(device, &pass.x, extras), self.settings.heads(self.settings.windowed[index]));
-            let (cached, rotary, layout) = cache.for_layer(index);
-            let queries = rotate_and_cache(device, &qkv, heads, rotary, &pass.cursors, cached, layout);
-            let x = layer.add_attended(device, &pass.x, &attend(&queries, cached, heads, layout), extras);
-            let x = self.encoder.iter().fold(x, |x, encoder| encoder.consult(device, index, &x, &cache.source[index]));
+            let attended = by_party(device, &qkv, parties, |Party { cursors, cache }, qkv| {
+                let (cached, rotary, layout) = cache.for_layer(index);
+                let queries = rotate_and_cache(device, qkv, heads, rotary, cursors, cached, layout);
+                attend(&queries, cached, heads, cursors, layout)
+            });
+            let x = layer.add_attended(device, &pass.x, &attended, extras);
+            let x = self.encoder.iter().fold(x, |x, encoder| encoder.consult(device, index, &x, parties));
             pass.x = layer.feed_forward(device, x, extras);
         }
         pass

@@ -45,6 +45,12 @@ impl Decoder {
         rows.min(affordable.max(SHORTEST_CHUNK)).clamp(1, settings.slack() as u64) as usize
     }
 
+    /// The most tokens of a step whose logits, and whose rows from the host, fit a buffer.
+    pub fn step_limit(&self, device: &Device) -> usize {
+        let widest = self.settings.vocabulary.max(self.row_width()) as u64;
+        (device.max_buffer() / (widest * 4)).min(u32::MAX.into()) as usize
+    }
+
     /// The memory of the cache of one sequence of `length` tokens, with an encoder's source of that length.
     pub fn cache_bytes(&self, length: usize) -> u64 {
         let settings = &self.settings;

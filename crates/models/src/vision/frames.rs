@@ -22,10 +22,13 @@ pub struct FrameSampling {
 }
 
 impl FrameSampling {
-    /// Evenly spaced from the first, in whole steps. Frames with no rate are all taken, unless a count is given.
     pub fn indices(&self, video: &Video, options: ImageOptions) -> Result<Vec<usize>, ModelError> {
-        let total = video.frame_count();
-        let count = match (options.frames, options.fps.map_or(self.default, FrameRate::PerSecond), video.frame_rate()) {
+        self.indices_of(video.frame_count(), video.frame_rate(), options)
+    }
+
+    /// Evenly spaced from the first, in whole steps. Frames with no rate are all taken, unless a count is given.
+    pub fn indices_of(&self, total: usize, rate: Option<f64>, options: ImageOptions) -> Result<Vec<usize>, ModelError> {
+        let count = match (options.frames, options.fps.map_or(self.default, FrameRate::PerSecond), rate) {
             (Some(wanted), ..) if wanted > total => {
                 return Err(ModelError::Input(format!(
                     "num_frames is {wanted}, but the video has {total} frames; ask for no more"

@@ -116,6 +116,11 @@ pub trait Preprocessor: Send + Sync {
     /// Resizes and cuts an image.
     fn prepare(&self, image: &Image, options: ImageOptions) -> Result<Prepared, ModelError>;
 
+    /// The frames that [`Self::prepare_video`] takes of a video with so many, at this rate.
+    fn sampled_frames(&self, _: usize, _: Option<f64>, _: ImageOptions) -> Result<Vec<usize>, ModelError> {
+        Err(ModelError::Unsupported("video in this family".into()))
+    }
+
     /// Samples and resizes a video's frames, in a family whose markup has videos.
     fn prepare_video(&self, _: &Video, _: ImageOptions) -> Result<Prepared, ModelError> {
         Err(ModelError::Unsupported("video in this family".into()))

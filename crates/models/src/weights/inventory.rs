@@ -16,6 +16,8 @@ pub struct Inventory {
     pub deferred_bytes: u64,
     /// The checkpoint's tensors, under their stored names.
     pub(crate) tensors: BTreeMap<String, TensorInfo>,
+    /// Those of further files, such as Phi-4-multimodal's adapters.
+    pub(super) further: Vec<TensorInfo>,
     /// The matrices that can be quantised, and whether each is in a tower.
     pub(super) matrices: Vec<(Stored, bool)>,
     /// All that are quantised already.
@@ -25,12 +27,12 @@ pub struct Inventory {
 impl Inventory {
     /// The files that hold the tensors.
     pub fn files(&self) -> BTreeSet<&str> {
-        self.tensors.values().map(|info| info.file.as_str()).collect()
+        self.tensors.values().chain(&self.further).map(|info| info.file.as_str()).collect()
     }
 
     /// The stored bytes of the tensors.
     pub fn stored_bytes(&self) -> u64 {
-        self.tensors.values().map(|info| info.bytes).sum()
+        self.tensors.values().chain(&self.further).map(|info| info.bytes).sum()
     }
 }
 

@@ -98,7 +98,11 @@ impl<'a> Weights<'a> {
 
     /// Adds the tensors of a further file, under new names.
     pub fn extend(&mut self, tensors: impl IntoIterator<Item = (String, TensorInfo)>) {
-        self.unused.extend(tensors.into_iter().inspect(|(_, info)| self.total += info.bytes));
+        for (name, info) in tensors {
+            self.total += info.bytes;
+            self.record(|inventory| inventory.further.push(info.clone()));
+            self.unused.insert(name, info);
+        }
     }
 
     /// A tensor's length along one axis.
@@ -148,8 +152,14 @@ impl<'a> Weights<'a> {
 
     /// A small tensor, widened to `f32` on the host.
     pub async fn values(&mut self, name: &str, shape: &[usize]) -> Result<Vec<f32>, ModelError> {
+        let values = self.ingredient(name, shape).await?;
+        self.count(4 * values.len() as u64);
+        Ok(values)
+    }
+
+    /// The same, of one that does not itself go to the device.
+    pub async fn ingredient(&mut self, name: &str, shape: &[usize]) -> Result<Vec<f32>, ModelError> {
         let stored = self.take(name, shape)?;
-        self.count(4 * stored.rows as u64 * stored.columns as u64);
         Ok(Storage::F32.to_f32(&self.read(&stored, 0, stored.rows, Storage::F32).await?, stored.columns))
     }
 
@@ -247,7 +257,7 @@ impl<'a> Weights<'a> {
 
     /// The transpose of a small matrix of this shape, in `f32`.
     pub async fn transposed(&mut self, name: &str, [rows, columns]: [usize; 2]) -> Result<Weight, ModelError> {
-        let values = self.values(name, &[rows, columns]).await?;
+        let values = self.ingredient(name, &[rows, columns]).await?;
         self.matrix_of((0..values.len()).map(|at| values[at % rows * columns + at / rows]).collect(), rows).await
     }
 

@@ -281,8 +281,8 @@ impl Source for Quantized {
     }
 }
 
-/// A matrix stays as it is if its rows do not divide, or if it would grow. Scales are bf16, which cannot overflow, unless
-/// the model is f16.
+/// A matrix stays as it is if its rows do not divide, or if it is affine at as few bits. FP8 is packed anew, since MLX's
+/// format lacks it. Scales are bf16, which cannot overflow, unless the model is f16.
 fn target(stored: &Stored, bits: usize) -> Option<Affine> {
     let scales = match stored.storage {
         Storage::Affine(own) if own.bits <= bits => return None,

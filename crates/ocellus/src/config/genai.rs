@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::architecture::{Claim, Fact};
 use super::{Config, object, settings_of};
-use crate::{Error, onnx};
+use crate::{Error, other_formats};
 
 /// `vision.spatial_merge_size` is left out: that runtime writes its default for families that merge otherwise.
 const CLAIMS: [(&str, Fact); 12] = [
@@ -38,7 +38,7 @@ pub fn read(file: &Map<String, Value>) -> Result<Config, Error> {
         stop_tokens: options.eos_token_id.take().unwrap_or_default(),
         options,
         model: Some(".".into()),
-        release: onnx::release_of(&json),
+        release: other_formats::release_of(&json),
         claims: Claim::all(&json, &CLAIMS),
         ..Config::default()
     })

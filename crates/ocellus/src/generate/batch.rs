@@ -8,6 +8,7 @@ use ocellus_checkpoint::BoxFuture;
 use ocellus_models::{Cache, CacheShape, Decoder};
 use ocellus_shaders::{Cursor, Device, NO_TOKEN, Recording, Sampling, choose_tokens, penalize_repeats};
 
+use super::seat::Seat;
 use crate::Error;
 use crate::prompt::Prompt;
 
@@ -54,6 +55,7 @@ pub struct Batch<'a> {
     prompt: &'a Prompt,
     cache: &'a mut Cache,
     setup: Setup,
+    seat: Option<&'a Seat>,
     /// Prompt lookup alternates between steps of one input and of several, so both stay recorded.
     single: Step,
     several: Option<Step>,
@@ -90,14 +92,23 @@ impl<'a> Batch<'a> {
         let tokens = [&prompt.token_ids, answer].concat();
         let last = prompt.cursor(0, tokens.len() - 1, tokens[tokens.len() - 1]);
         let single = Step::new(device, decoder, &tokens, setup, &[last]);
-        Self { device, decoder, prompt, cache, setup, single, several: None, waiting: None, unread: VecDeque::new() }
+        let unread = VecDeque::new();
+        Self { device, decoder, prompt, cache, setup, seat: None, single, several: None, waiting: None, unread }
+    }
+
+    /// Has its steps run with those of other requests, whenever the seat has company.
+    pub fn at(self, seat: &'a Seat) -> Self {
+        seat.note_new_buffers();
+        Self { seat: Some(seat), ..self }
+    }
+
+    fn shared_seat(&self) -> Option<&'a Seat> {
+        self.seat.filter(|seat| seat.has_company())
     }
 
     /// Takes the logits of the prompt's last token as those of a first step.
     pub fn begin(&mut self, logits: &Tensor<2>) {
-        if let Some(sampler) = &mut self.single.sampler {
-            sampler.choose(self.device, logits, &mut self.single.cursors);
-        }
+        self.single.choose(self.device, logits);
         self.unread.push_back(self.single.read(self.device, logits, self.setup));
     }
 
@@ -117,6 +128,7 @@ impl<'a> Batch<'a> {
     /// Starts the step that [`Self::queue`] was given.
     pub async fn launch(&mut self) -> Result<(), Error> {
         let Some(cursors) = self.waiting.take() else { return Ok(()) };
+        let seat = self.shared_seat();
         let step = if cursors.len() == 1 {
             &mut self.single
         } else {
@@ -124,23 +136,29 @@ impl<'a> Batch<'a> {
             self.several.get_or_insert_with(|| Step::new(self.device, self.decoder, &[], self.setup, &cursors))
         };
         Cursor::write(self.device, &cursors, &mut step.cursors);
-        if let (Some(values), Some(rows)) = (self.decoder.rows(&cursors).await?, &mut step.rows) {
-            self.device.write(values, rows);
-        }
-        let logits = step.run(self.device, self.decoder, self.cache)?;
+        let looked_up = self.decoder.rows(&cursors).await?;
+        let logits = if let Some(seat) = seat {
+            let logits = seat.step(cursors, looked_up, self.cache).await?;
+            step.choose(self.device, &logits);
+            logits
+        } else {
+            looked_up.into_iter().zip(&mut step.rows).for_each(|(values, rows)| self.device.write(values, rows));
+            step.run(self.device, self.decoder, self.cache)?
+        };
         self.unread.push_back(step.read(self.device, &logits, self.setup));
         Ok(())
     }
 
-    /// Whether a step can follow the last without the host.
+    /// Whether a step can follow the last without the host. In company it does not, once those that were queued are read.
     pub fn runs_ahead(&self) -> bool {
-        self.single.sampler.is_some() && self.single.rows.is_none()
+        let may = self.shared_seat().is_none() || !self.unread.is_empty();
+        may && self.single.sampler.is_some() && self.single.rows.is_none()
     }
 
     /// Queues steps of one sequence, each on the token that the device chose in the last, after `known` tokens of the
     /// answer have been read. A GPU gets one more than is needed, so that it never waits for the host.
     pub fn queue_ahead(&mut self, known: usize) -> Result<(), Error> {
-        let depth = if self.device.is_gpu() { 2 } else { 1 };
+        let depth = if self.device.is_gpu() && self.shared_seat().is_none() { 2 } else { 1 };
         let first_length = self.prompt.token_ids.len() + known;
         for length in first_length + self.unread.len()..(first_length + depth).min(self.setup.longest + 1) {
             self.make_room(length)?;
@@ -165,6 +183,7 @@ impl<'a> Batch<'a> {
         let CacheShape { shared, capacity, .. } = self.cache.shape();
         if length > capacity {
             (self.single.recording, self.several) = (Recording::default(), None);
+            self.seat.into_iter().for_each(Seat::note_new_buffers);
             self.cache.grow(self.device, self.setup.capacity(shared, length + (capacity - shared) / 2))?;
         }
         self.cache.reach(length);
@@ -196,6 +215,13 @@ impl Step {
             }
             logits
         })?)
+    }
+
+    /// Has the device choose from logits that another step has made, if it is to choose.
+    fn choose(&mut self, device: &Device, logits: &Tensor<2>) {
+        if let Some(sampler) = &mut self.sampler {
+            sampler.choose(device, logits, &mut self.cursors);
+        }
     }
 
     fn read(

@@ -43,6 +43,11 @@ impl<'a> Hypothesis<'a> {
         self.transcript.certain()
     }
 
+    /// Those of its tokens from the `first` on, if they were asked for.
+    pub fn logprobs_from(&self, first: usize) -> Vec<TokenLogprob> {
+        self.logprobs[first..].iter().map(|entry| TokenLogprob::clone(entry)).collect()
+    }
+
     /// The prompt and the answer so far.
     pub fn sequence(&self) -> Vec<u32> {
         [&self.job.prompt.token_ids[..], &self.tokens].concat()

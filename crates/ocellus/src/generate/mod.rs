@@ -3,10 +3,13 @@
 mod batch;
 mod conversation;
 mod hypothesis;
+mod joint;
 mod logprobs;
 mod prefill;
 mod rehearsal;
+mod scheduler;
 mod search;
+mod seat;
 mod source;
 mod stream;
 mod upload;
@@ -25,6 +28,7 @@ pub(crate) use conversation::Conversation;
 use hypothesis::Hypothesis;
 use logprobs::Logprobs;
 pub(crate) use rehearsal::{rehearse, sample_prompt, sample_tile};
+pub use scheduler::{Scheduler, Ticket};
 use search::Search;
 pub(crate) use stream::Events;
 pub use stream::{Event, Generation, Stage};
@@ -38,6 +42,13 @@ pub(crate) struct Job<'a> {
     pub plan: &'a Plan,
     pub events: &'a Events,
     pub started: Instant,
+}
+
+/// How much of the answer the caller has been given.
+#[derive(Default)]
+struct Streamed {
+    bytes: usize,
+    logprobs: usize,
 }
 
 async fn answer(model: &Loaded, request: Request, events: &Events) -> Result<Answer, Error> {
@@ -76,10 +87,10 @@ impl<'a> Job<'a> {
         let mut conversation = Conversation::resume(earlier, device, decoder, prompt, shape)?;
         let reused_tokens = conversation.reused(prompt);
 
-        let (mut search, mut streamed) = (search::start(self), 0);
+        let (mut search, mut streamed) = (search::start(self), Streamed::default());
         let (mut reason, mut answer_is_cached) = (FinishReason::Cancelled, true);
         if let Some((logits, start)) = self.prefill(&mut conversation, &mut timings).await? {
-            let mut batch = Batch::new(device, decoder, prompt, &[], &mut conversation.cache, setup);
+            let mut batch = Batch::new(device, decoder, prompt, &[], &mut conversation.cache, setup).at(&events.seat);
             batch.begin(&logits);
             search.advance(batch.read().await?)?;
             timings.prefill_ms = milliseconds_since(start);
@@ -99,7 +110,8 @@ impl<'a> Job<'a> {
                     if !answer_is_cached {
                         break;
                     }
-                    batch = Batch::new(device, decoder, prompt, &answer, &mut conversation.cache, setup);
+                    batch =
+                        Batch::new(device, decoder, prompt, &answer, &mut conversation.cache, setup).at(&events.seat);
                 }
                 search.queue(&mut batch)?;
                 search.advance(batch.read().await?)?;
@@ -114,7 +126,7 @@ impl<'a> Job<'a> {
             conversation.token_ids.extend(cached);
         }
         *model.conversation() = Some(conversation);
-        events.text(&best.text, &mut streamed).await;
+        events.text(&best.text, &mut streamed.bytes).await;
         if let Some(note) = findings::cut_off_note(&best) {
             events.note(&note).await;
         }
@@ -159,12 +171,19 @@ impl<'a> Job<'a> {
     }
 
     /// Streams the text that every hypothesis begins with, and returns the tokens of one that is still open.
-    async fn report(self, search: &mut (dyn Search<'a> + 'a), streamed: &mut usize) -> Option<Vec<u32>> {
+    async fn report(self, search: &mut (dyn Search<'a> + 'a), streamed: &mut Streamed) -> Option<Vec<u32>> {
         let hypotheses = search.hypotheses();
         let done = hypotheses.iter().map(|hypothesis| hypothesis.tokens.len()).max().unwrap_or(0);
         self.events.progress(Stage::Decode, done, self.plan.max_new_tokens).await;
+        if let ([only], 1) = (&hypotheses[..], self.plan.sequences()) {
+            let new = only.logprobs_from(streamed.logprobs);
+            if !new.is_empty() {
+                streamed.logprobs += new.len();
+                self.events.send(Event::Logprobs(new)).await;
+            }
+        }
         let texts = hypotheses.iter().map(|hypothesis| hypothesis.certain_text());
-        self.events.text(texts.reduce(common_start).unwrap_or_default(), streamed).await;
+        self.events.text(texts.reduce(common_start).unwrap_or_default(), &mut streamed.bytes).await;
         hypotheses.iter().find(|hypothesis| hypothesis.is_open()).map(|hypothesis| hypothesis.tokens.clone())
     }
 

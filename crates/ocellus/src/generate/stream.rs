@@ -13,8 +13,9 @@ use ocellus_checkpoint::BoxFuture;
 use serde::Serialize;
 use web_time::Instant;
 
+use super::seat::Seat;
 use crate::model::Loaded;
-use crate::{Answer, Error, Request, Task};
+use crate::{Answer, Error, Request, Task, TokenLogprob};
 
 /// Something that happens during a generation.
 #[derive(Clone, Debug)]
@@ -42,6 +43,9 @@ pub enum Event {
     },
     /// The text that follows answers this task of Florence-2, and the answer will have it [`parsed`](Answer::parsed).
     Task(Task),
+    /// The log probabilities of the newest tokens, before their text. They come if they were asked for, of one sequence
+    /// without beams.
+    Logprobs(Vec<TokenLogprob>),
     /// The next piece of the answer, in whole characters.
     Text(String),
     /// The last event.
@@ -50,6 +54,7 @@ pub enum Event {
 
 /// The kinds of work, in their order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Stage {
@@ -69,6 +74,7 @@ pub(crate) struct Events {
     queue: Mutex<VecDeque<Event>>,
     cancelled: AtomicBool,
     noted: Mutex<HashSet<String>>,
+    pub(super) seat: Seat,
 }
 
 impl Events {
@@ -138,6 +144,10 @@ impl Generation {
         let events = Arc::new(Events::default());
         let sender = events.clone();
         Self { events, work: Some(Box::pin(async move { super::answer(&model, request, &sender).await })) }
+    }
+
+    pub(super) fn events(&self) -> &Events {
+        &self.events
     }
 
     /// The next event, or `None` after the last.

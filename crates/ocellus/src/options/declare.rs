@@ -47,6 +47,12 @@ macro_rules! options {
                 $($(OptionField { name: stringify!($name), group: $group, help: $help.trim_ascii(), form: $range.form },)*)*
             ];
 
+            /// The type of each of the fields, in TypeScript.
+            #[cfg(test)]
+            pub(crate) fn typescript(config: &ts_rs::Config) -> Vec<String> {
+                vec![$($(<$type as ts_rs::TS>::name(config),)*)*]
+            }
+
             /// Returns whether there is such a field.
             fn set_declared(&mut self, name: &str, value: &Value) -> Result<bool, Error> {
                 match name {

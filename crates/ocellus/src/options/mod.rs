@@ -150,6 +150,7 @@ options! {
 
 /// When a beam search ends. In JSON these are transformers' `true`, `false` and `"never"`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(type = "boolean | \"never\""))]
 #[serde(try_from = "Value")]
 pub enum EarlyStopping {
     /// Once as many beams have ended as there are beams.

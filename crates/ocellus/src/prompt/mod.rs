@@ -14,7 +14,7 @@ use crate::model::Loaded;
 use crate::text::Shield;
 use crate::{Error, Message, Options, Part};
 use media::Expansion;
-pub use media::check_input;
+pub use media::{check_input, image_options};
 pub use source::Source;
 
 #[derive(Default)]

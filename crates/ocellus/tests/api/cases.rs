@@ -36,6 +36,11 @@ pub fn prompt(case: &Value) -> Vec<u32> {
 /// Runs a case and compares it with the reference.
 pub fn check(model: &Model, case: &Value) -> Run {
     let run = stream(model, request(case, json!({"logprobs": true, "top_logprobs": 5})), |_| false);
+    compare(&run, case);
+    run
+}
+
+pub fn compare(run: &Run, case: &Value) {
     let (answer, expected) = (serde_json::to_value(&run.answer).unwrap(), &case["expected"]);
     for field in ["prompt_token_ids", "token_ids", "text", "finish_reason", "parsed"] {
         assert_eq!(answer[field], expected[field], "{field} of {}", case["name"]);
@@ -46,5 +51,4 @@ pub fn check(model: &Model, case: &Value) -> Run {
             assert!((actual.logprob - expected).abs() < tolerance, "{actual:?} is not {expected} in {}", case["name"]);
         }
     }
-    run
 }

@@ -16,6 +16,7 @@ mod lookup;
 mod options;
 mod published;
 mod sampling;
+mod scheduling;
 mod sequences;
 mod stop_words;
 mod streaming;

@@ -1,4 +1,4 @@
-//! The options' names in the manual and in TypeScript.
+//! The options' names in the manual.
 
 use ocellus::Options;
 use regex::Regex;
@@ -16,9 +16,4 @@ fn missing_from(file: &str, pattern: impl Fn(&str) -> String) -> Vec<&'static st
 #[test]
 fn the_manual_names_every_option() {
     assert_eq!(missing_from("docs/generation.md", |name| format!("`{name}`")), [""; 0]);
-}
-
-#[test]
-fn typescript_declares_every_option() {
-    assert_eq!(missing_from("web/src/types.ts", |name| format!(r"\b{name}\?:")), [""; 0]);
 }

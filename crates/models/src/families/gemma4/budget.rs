@@ -43,6 +43,10 @@ impl Preprocessor for Budget {
         Ok(Prepared { prompt, tiles: vec![self.tile(image, squares)], tokens_per_tile, grid: None })
     }
 
+    fn sampled_frames(&self, total: usize, rate: Option<f64>, options: ImageOptions) -> Result<Vec<usize>, ModelError> {
+        self.sampling.indices_of(total, rate, options)
+    }
+
     /// Each frame follows its time, in minutes and seconds.
     fn prepare_video(&self, video: &Video, options: ImageOptions) -> Result<Prepared, ModelError> {
         let (indices, squares) =

@@ -50,6 +50,10 @@ impl Preprocessor for Resolution {
         })
     }
 
+    fn sampled_frames(&self, total: usize, rate: Option<f64>, options: ImageOptions) -> Result<Vec<usize>, ModelError> {
+        self.sampling.indices_of(total, rate, options)
+    }
+
     fn prepare_video(&self, video: &Video, options: ImageOptions) -> Result<Prepared, ModelError> {
         let (indices, step) = (self.sampling.indices(video, options)?, self.sampling.step);
         let grid = self.grid(indices.len().div_ceil(step), video.size(), self.videos, options)?;

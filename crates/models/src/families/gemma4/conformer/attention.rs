@@ -37,7 +37,7 @@ impl LocalAttention {
         let scales = weights.values(&name("per_dim_scale"), &[heads.width]).await?;
         let scales: Vec<f32> = scales.into_iter().map(|scale| heads.scale / LN_2 * softplus(scale)).collect();
 
-        let projection = weights.values(&name("relative_k_proj.weight"), &[width, width]).await?;
+        let projection = weights.ingredient(&name("relative_k_proj.weight"), &[width, width]).await?;
         let rows = if weights.is_survey() { Vec::new() } else { offset_rows(&projection, config) };
         let offsets = weights.matrix_of(rows, width).await?;
         Ok(Self {

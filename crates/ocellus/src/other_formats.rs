@@ -49,8 +49,7 @@ async fn explain(checkpoint: &Checkpoint, error: Error) -> Error {
     if !matches!(error.code(), "missing_file" | "unsupported_model") {
         return error;
     }
-    let lacks_config = matches!(checkpoint.source().exists("config.json").await, Ok(false));
-    if lacks_config && matches!(checkpoint.source().exists("adapter_config.json").await, Ok(true)) {
+    if matches!(checkpoint.source().exists("adapter_config.json").await, Ok(true)) && checkpoint.lacks_weights().await {
         return Error::AdapterAsModel(checkpoint.name());
     }
     if checkpoint.is_gguf_export().await {
