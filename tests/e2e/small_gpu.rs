@@ -38,7 +38,7 @@ fn running_out_of_memory_names_a_precision_that_then_fits() {
     let refusal = ask("none").output().unwrap();
     let message = String::from_utf8(refusal.stderr).unwrap();
     assert_eq!(refusal.status.code(), Some(1), "{message}");
-    let (_, advice) = message.split_once("set quantize to ").unwrap_or_else(|| panic!("{message}"));
+    let (_, advice) = message.split_once("set --quantize to ").unwrap_or_else(|| panic!("{message}"));
     assert!(message.contains("the GPU was full"), "{message}");
     assert_eq!(ask(&advice[..2]).token_ids().len(), 1);
 }
