@@ -27,6 +27,7 @@ pub fn run(paths: &Paths) -> Result<()> {
         ("ffmpeg", Ffmpeg::get(paths).map(|ffmpeg| ffmpeg.to_string())),
         ("Chromium", chromium(paths).map(|program| program.display().to_string())),
         ("Node", Node::with_packages(paths).map(|node| node.to_string())),
+        ("openai", Venv::with_openai(paths).map(|venv| venv.bin().display().to_string())),
     ];
     for (tool, outcome) in &found {
         match outcome {

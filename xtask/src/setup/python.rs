@@ -23,6 +23,11 @@ impl Venv {
         Ok(venv)
     }
 
+    /// The one with OpenAI's client. `tests/e2e/openai_client.rs` finds it by this name.
+    pub fn with_openai(paths: &Paths) -> Result<Self> {
+        Self::get(paths, "openai-venv", include_str!("../../../tests/e2e/requirements.txt"))
+    }
+
     /// The folder of its programs.
     pub fn bin(&self) -> PathBuf {
         self.folder.join(if cfg!(windows) { "Scripts" } else { "bin" })
