@@ -1,5 +1,6 @@
 //! Starts the binary and reads what it prints.
 
+use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
@@ -38,12 +39,26 @@ pub fn shared(path: &str) -> Option<String> {
     Some(Path::new(&std::env::var_os("OCELLUS_SHARED")?).join(path).to_str().unwrap().to_owned())
 }
 
-/// A subcommand on a device. It stays off the network unless `HF_HUB_OFFLINE` is removed again.
-pub fn without_model(subcommand: &str, device: &str) -> Command {
+/// The binary. It stays off the hub unless `HF_HUB_OFFLINE` is removed again.
+pub fn program() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_ocellus"));
-    command.current_dir(root()).args([subcommand, "--device", device]);
+    command.current_dir(root());
     command.env("HF_HUB_OFFLINE", "1").env_remove("OCELLUS_KERNELS").env_remove("OCELLUS_MAX_BUFFER_BYTES");
     command
+}
+
+pub fn without_model(subcommand: &str, device: &str) -> Command {
+    let mut command = program();
+    command.args([subcommand, "--device", device]);
+    command
+}
+
+/// A standard input that holds `content`.
+pub fn input(content: impl AsRef<[u8]>) -> std::fs::File {
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(content.as_ref()).unwrap();
+    file.rewind().unwrap();
+    file
 }
 
 pub fn ocellus(subcommand: &str, model: &str, device: &str) -> Command {

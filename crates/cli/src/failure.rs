@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use ocellus::{Error, ModelError};
 
 use crate::options::flag;
+use crate::problem::Problem;
 use crate::terminal;
 
 pub enum Failure {
@@ -64,6 +65,12 @@ fn with_flags(text: &str) -> String {
         if word.contains('_') || ["logprobs", "quantize"].contains(&word) { flag(word) } else { word.into() }
     };
     text.split(' ').map(spell).collect::<Vec<_>>().join(" ")
+}
+
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self::Other(problem.message)
+    }
 }
 
 impl From<io::Error> for Failure {

@@ -16,7 +16,7 @@ pub fn unreadable(what: &str, path: &Path, cause: impl Display) -> Failure {
     Failure::Other(format!("cannot read the {what} {}: {cause}", path.display()))
 }
 
-pub fn read_image(what: &str, path: &Path) -> Result<Image, Failure> {
+fn read_image(what: &str, path: &Path) -> Result<Image, Failure> {
     let bytes = std::fs::read(path).map_err(|error| unreadable(what, path, format!("{error}; check the path")))?;
     Image::decode(&bytes).map_err(|error| unreadable(what, path, error))
 }
@@ -29,8 +29,30 @@ pub fn read_text(what: &str, path: &Path) -> Result<String, Failure> {
     if bytes.len() as u64 > MAX_TEXT_BYTES {
         return Err(unreadable(what, path, format!("it is larger than {} MiB; check the path", MAX_TEXT_BYTES >> 20)));
     }
-    let text = String::from_utf8(bytes).map_err(|_| unreadable(what, path, "it is not UTF-8 text; save it as that"))?;
-    Ok(text.trim_start_matches('\u{feff}').into())
+    String::from_utf8(to_utf8(bytes)).map_err(|_| unreadable(what, path, "it is not UTF-8 text; save it as that"))
+}
+
+/// Drops a byte-order mark, and converts the UTF-16 that one announces. Other bytes stay as they are.
+pub fn to_utf8(mut bytes: Vec<u8>) -> Vec<u8> {
+    let convert = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16(&units).ok().filter(|_| rest.len().is_multiple_of(2)).map(String::into_bytes)
+    };
+    match &bytes[..] {
+        [0xff, 0xfe, rest @ ..] => convert(rest, u16::from_le_bytes).unwrap_or(bytes),
+        [0xfe, 0xff, rest @ ..] => convert(rest, u16::from_be_bytes).unwrap_or(bytes),
+        [0xef, 0xbb, 0xbf, ..] => {
+            bytes.drain(..3);
+            bytes
+        }
+        _ => bytes,
+    }
+}
+
+/// A path that a file in `folder` names. Other runtimes take it from the working folder, so that comes first.
+pub fn locate(path: &Path, folder: &Path) -> PathBuf {
+    let beside = folder.join(path);
+    if !path.exists() && beside.exists() { beside } else { path.into() }
 }
 
 /// A config, and the folder that its relative paths may start from.
@@ -74,9 +96,7 @@ impl ConfigFile {
         }
     }
 
-    /// Their runtimes take paths from the working folder. Where nothing is there, the file's own folder is tried.
     fn locate(&self, path: &str) -> PathBuf {
-        let beside = self.folder.join(path);
-        if !Path::new(path).exists() && beside.exists() { beside } else { path.into() }
+        locate(Path::new(path), &self.folder)
     }
 }

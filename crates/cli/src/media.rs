@@ -3,44 +3,40 @@
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
-use ocellus::{Audio, Part, Video};
+use ocellus::{Input, Part};
 
+use crate::attachment::{Attachment, Location, Scratch};
 use crate::failure::Failure;
-use crate::files;
 
-const IMAGE: &str = "image";
-const VIDEO: &str = "video";
-const AUDIO: &str = "audio";
+const FLAGS: [(Input, &str); 3] = [
+    (Input::Image, "An image file or URL"),
+    (Input::Video, "An MP4, MOV, WebM or GIF file or URL, read through ffmpeg"),
+    (Input::Audio, "A WAV, FLAC, MP3, Ogg Vorbis or M4A file or URL, or any that ffmpeg reads"),
+];
 
-/// Each file with its flag, in the order given.
-pub struct MediaArguments(Vec<(&'static str, PathBuf)>);
+/// In the order given.
+pub struct MediaArguments(pub Vec<Attachment>);
 
 impl MediaArguments {
     pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
-        self.0.iter().map(|(_, path)| path.clone())
+        self.0.iter().filter_map(|attachment| attachment.location.path()).map(PathBuf::from)
     }
 
-    pub fn read(&self) -> Result<Vec<Part>, Failure> {
-        let read = |(flag, path): &(&str, PathBuf)| match *flag {
-            IMAGE => files::read_image(IMAGE, path).map(Part::Image),
-            AUDIO => Audio::open(path).map(Part::Audio).map_err(|error| files::unreadable(AUDIO, path, error)),
-            _ => Video::open(path).map(Part::Video).map_err(|error| files::unreadable(VIDEO, path, error)),
-        };
-        self.0.iter().map(read).collect()
+    pub fn takes_stdin(&self) -> bool {
+        self.0.iter().any(|attachment| attachment.location.is_stdin())
+    }
+
+    pub fn read(&self, scratch: &mut Scratch) -> Result<Vec<Part>, Failure> {
+        self.0.iter().map(|attachment| Ok(attachment.read(scratch)?)).collect()
     }
 }
 
 impl Args for MediaArguments {
     fn augment_args(command: Command) -> Command {
-        let files = |name| {
-            Arg::new(name).long(name).value_name("FILE").value_parser(value_parser!(PathBuf)).action(ArgAction::Append)
-        };
-        command
-            .arg(files(IMAGE).help("An image file; repeat the flag for several"))
-            .arg(files(VIDEO).help("An MP4, MOV, WebM or GIF file, read through ffmpeg; repeat the flag for several"))
-            .arg(files(AUDIO).help(
-                "A WAV, FLAC, MP3, Ogg Vorbis or M4A file, or any that ffmpeg reads; repeat the flag for several",
-            ))
+        command.args(FLAGS.map(|(kind, help)| {
+            let flag = Arg::new(kind.name()).long(kind.name()).help(format!("{help}; repeat the flag for several"));
+            flag.value_name("FILE|URL").value_parser(value_parser!(PathBuf)).action(ArgAction::Append)
+        }))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -50,13 +46,14 @@ impl Args for MediaArguments {
 
 impl FromArgMatches for MediaArguments {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let mut files = Vec::new();
-        for flag in [IMAGE, VIDEO, AUDIO] {
-            let paths = matches.get_many::<PathBuf>(flag).into_iter().flatten();
-            files.extend(matches.indices_of(flag).into_iter().flatten().zip(paths.map(|path| (flag, path.clone()))));
+        let mut given = Vec::new();
+        for (kind, _) in FLAGS {
+            let values = matches.get_many::<PathBuf>(kind.name()).into_iter().flatten();
+            let attachments = values.map(|it| Attachment { kind, location: Location::of_argument(it.as_os_str()) });
+            given.extend(matches.indices_of(kind.name()).into_iter().flatten().zip(attachments));
         }
-        files.sort();
-        Ok(Self(files.into_iter().map(|(_, file)| file).collect()))
+        given.sort_by_key(|(index, _)| *index);
+        Ok(Self(given.into_iter().map(|(_, attachment)| attachment).collect()))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

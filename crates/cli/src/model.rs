@@ -2,6 +2,7 @@
 
 use clap::{Args, ValueEnum};
 use ocellus::{DEFAULT_MODEL, DeviceChoice, Input, KernelClass, Loader, Model, Precision};
+use serde_json::{Value, json};
 
 use crate::failure::Failure;
 use crate::progress::Progress;
@@ -39,12 +40,24 @@ pub struct ModelArguments {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Device {
+pub enum Device {
     Auto,
     Cpu,
     Vulkan,
     Metal,
     Dx12,
+}
+
+impl From<Device> for DeviceChoice {
+    fn from(device: Device) -> Self {
+        match device {
+            Device::Auto => Self::Auto,
+            Device::Cpu => Self::Cpu,
+            Device::Vulkan => Self::Vulkan,
+            Device::Metal => Self::Metal,
+            Device::Dx12 => Self::Dx12,
+        }
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -62,21 +75,27 @@ impl ModelArguments {
         Ok(())
     }
 
-    fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         self.model.as_deref().unwrap_or(DEFAULT_MODEL)
+    }
+
+    /// The flags that decide which weights answer.
+    pub fn weights(&self) -> Value {
+        let towers = self.quantize_towers.map(Precision::name);
+        let name = self.name().trim_end_matches(std::path::is_separator);
+        json!([name, self.revision, self.adapter, self.quantize.name(), towers])
+    }
+
+    /// Whether `--inputs` leaves a kind of input in.
+    pub fn wants(&self, kind: Input) -> bool {
+        self.inputs.as_ref().is_none_or(|inputs| inputs.contains(&kind))
     }
 
     /// Loads the model, showing progress. [`Self::announce`] comes later, so that a refused request is one message.
     pub async fn load(&self) -> Result<Model, Failure> {
         let progress = Progress::default();
         let observer = progress.clone();
-        let mut loader = Loader::new().on_progress(move |update| observer.loading(update)).device(match self.device {
-            Device::Auto => DeviceChoice::Auto,
-            Device::Cpu => DeviceChoice::Cpu,
-            Device::Vulkan => DeviceChoice::Vulkan,
-            Device::Metal => DeviceChoice::Metal,
-            Device::Dx12 => DeviceChoice::Dx12,
-        });
+        let mut loader = Loader::new().on_progress(move |update| observer.loading(update)).device(self.device.into());
         loader = self.quantize_towers.into_iter().fold(loader.quantize(self.quantize), Loader::quantize_towers);
         if let Some(adapter) = &self.adapter {
             loader = loader.adapter(adapter);

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use ocellus::{OptionField, OptionForm, Options};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::failure::Failure;
 use crate::files;
@@ -13,7 +13,12 @@ pub struct OptionArguments(ArgMatches);
 
 impl OptionArguments {
     pub fn options(&self) -> Result<Options, Failure> {
-        let mut options = Options::default();
+        options_of(&self.settings()?)
+    }
+
+    /// The flags that were given, by the names of their options.
+    pub fn settings(&self) -> Result<Map<String, Value>, Failure> {
+        let mut settings = Map::new();
         for &OptionField { name, form, .. } in Options::FIELDS {
             let value = match (form, self.texts(name).as_slice()) {
                 (OptionForm::Switch, _) if self.0.get_flag(name) => true.into(),
@@ -24,12 +29,12 @@ impl OptionArguments {
                 (OptionForm::Document, [path, ..]) => document(name, Path::new(path))?,
                 (OptionForm::Value(_), [text, ..]) => literal(text),
             };
-            options.set(name, &value)?;
+            settings.insert(name.into(), value);
         }
         for name in lacking() {
-            self.texts(name).into_iter().try_for_each(|text| options.set(name, &literal(text)))?;
+            settings.extend(self.texts(name).into_iter().map(|text| (name.to_owned(), literal(text))));
         }
-        Ok(options)
+        Ok(settings)
     }
 
     fn texts(&self, name: &str) -> Vec<&str> {
@@ -37,15 +42,21 @@ impl OptionArguments {
     }
 }
 
+pub fn options_of(settings: &Map<String, Value>) -> Result<Options, Failure> {
+    let mut options = Options::default();
+    settings.iter().try_for_each(|(name, value)| options.set(name, value))?;
+    Ok(options)
+}
+
 /// JSON, or a list without its brackets, or a number as Rust reads it. Anything else is a word.
-fn literal(text: &str) -> Value {
+pub fn literal(text: &str) -> Value {
     let json = |text: &str| serde_json::from_str::<Value>(text).ok().filter(|value| !value.is_null());
     let list = || json(&format!("[{text}]")).filter(|_| text.contains(','));
     let number = || text.parse().ok().and_then(serde_json::Number::from_f64).map(Value::Number);
     json(text).or_else(list).or_else(number).unwrap_or_else(|| text.into())
 }
 
-fn document(name: &str, path: &Path) -> Result<Value, Failure> {
+pub fn document(name: &str, path: &Path) -> Result<Value, Failure> {
     let what = format!("{} file", flag(name));
     match serde_json::from_str(&files::read_text(&what, path)?) {
         Ok(Value::Null) => Err(files::unreadable(&what, path, "it holds null; write a JSON object")),

@@ -40,6 +40,10 @@ impl Progress {
         self.show("Quantising", BYTES, done, total);
     }
 
+    pub fn counting(&self, label: &str, done: usize, total: usize) {
+        self.show(label, COUNT, done as u64, total as u64);
+    }
+
     pub fn working(&self, stage: Stage, done: usize, total: usize) {
         let (label, template) = match stage {
             Stage::Upload => ("Loading weights for the media", WAIT),

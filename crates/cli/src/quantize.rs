@@ -3,7 +3,6 @@
 use std::future::poll_fn;
 use std::path::PathBuf;
 use std::pin::pin;
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 
@@ -12,8 +11,9 @@ use indicatif::HumanBytes;
 use ocellus::{LoadProgress, Loader, Precision};
 
 use crate::failure::Failure;
+use crate::interrupt::Interrupt;
 use crate::progress::Progress;
-use crate::{show, terminal};
+use crate::terminal;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -38,7 +38,7 @@ pub async fn run(Arguments { model, out, quantize, quantize_towers, revision }: 
     let (observer, watch) = (progress.clone(), interrupted.clone());
     let loader = Loader::new().quantize(quantize).on_progress(move |update| match update {
         LoadProgress::Weights { done, total } => {
-            watch.get_or_init(show::watch_for_interrupts);
+            watch.get_or_init(Interrupt::watch);
             observer.quantizing(done, total);
         }
         other => observer.loading(other),
@@ -47,7 +47,7 @@ pub async fn run(Arguments { model, out, quantize, quantize_towers, revision }: 
         revision.into_iter().fold(quantize_towers.into_iter().fold(loader, Loader::quantize_towers), Loader::revision);
 
     let mut work = pin!(loader.write_quantized(&model, &out));
-    let outcome = poll_fn(|context| match interrupted.get().is_some_and(|flag| flag.load(Ordering::Relaxed)) {
+    let outcome = poll_fn(|context| match interrupted.get().is_some_and(Interrupt::is_set) {
         true => Poll::Ready(Err(Failure::Interrupted)),
         false => work.as_mut().poll(context).map_err(Failure::from),
     });

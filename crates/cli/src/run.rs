@@ -7,19 +7,24 @@ use clap::Args;
 use ocellus::{Message, Part, Request};
 
 use crate::annotation::Annotation;
+use crate::attachment::Scratch;
 use crate::failure::Failure;
 use crate::files::ConfigFile;
+use crate::interrupt::Interrupt;
 use crate::media::MediaArguments;
 use crate::model::ModelArguments;
 use crate::options::OptionArguments;
 use crate::show::{self, Output};
+use crate::{pipe, terminal};
 
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Arguments {
-    /// The question or instruction; it follows the images, videos and recordings
-    #[arg(required_unless_present_any = ["image", "video", "audio", "config"])]
+    /// The question or instruction; it follows the images, videos and recordings. Without it, a pipe is read
     prompt: Option<String>,
+    /// Add the text on standard input to the prompt
+    #[arg(value_name = "-", value_parser = dash)]
+    dash: Option<String>,
     #[command(flatten)]
     media: MediaArguments,
     /// A system prompt
@@ -47,6 +52,10 @@ pub struct Arguments {
     options: OptionArguments,
 }
 
+fn dash(text: &str) -> Result<String, &'static str> {
+    if text == "-" { Ok(text.into()) } else { Err("a prompt of several words needs quotes around it") }
+}
+
 pub async fn run(mut arguments: Arguments) -> Result<(), Failure> {
     let file = arguments.config.as_deref().map(ConfigFile::read).transpose()?;
     if let Some(file) = &file {
@@ -54,7 +63,8 @@ pub async fn run(mut arguments: Arguments) -> Result<(), Failure> {
     }
     let streams = file.as_ref().and_then(|file| file.config.stream).unwrap_or(std::io::stdout().is_terminal());
     let inputs: Vec<PathBuf> = arguments.media.paths().chain(file.iter().flat_map(ConfigFile::image_paths)).collect();
-    let request = request(&arguments, file)?;
+    let mut scratch = Scratch::default();
+    let request = request(&arguments, file, &mut scratch)?;
     let annotation = arguments.annotate.as_deref().zip(request.messages.last());
     let annotation = annotation.map(|(path, turn)| Annotation::plan(path, turn, &inputs)).transpose()?;
     let output = match arguments {
@@ -64,11 +74,19 @@ pub async fn run(mut arguments: Arguments) -> Result<(), Failure> {
     };
     let model = arguments.model.load().await?;
     annotation.iter().try_for_each(|annotation| annotation.check(&model))?;
-    show::follow(model.generate(request), output, annotation, || arguments.model.announce(&model)).await
+    let started = || {
+        arguments.model.announce(&model);
+        if !arguments.media.takes_stdin() && pipe::has_unread_input() {
+            terminal::note("note: standard input was not read; a `-` after the prompt adds it to the prompt");
+        }
+    };
+    let interrupt = Interrupt::watch();
+    show::follow(model.generate(request), output, annotation, &interrupt, started).await?;
+    if interrupt.is_set() { Err(Failure::Interrupted) } else { Ok(()) }
 }
 
 /// Built before the model loads, so that a bad file or value is refused at once.
-fn request(arguments: &Arguments, file: Option<ConfigFile>) -> Result<Request, Failure> {
+fn request(arguments: &Arguments, file: Option<ConfigFile>, scratch: &mut Scratch) -> Result<Request, Failure> {
     let system = arguments.system.as_ref().or(file.as_ref().and_then(|file| file.config.system.as_ref()));
     let mut request = Request::new(system.map(|text| Message::system().text(text)));
     request.options = arguments.options.options()?;
@@ -76,14 +94,36 @@ fn request(arguments: &Arguments, file: Option<ConfigFile>) -> Result<Request, F
     request.validate()?;
 
     let mut turn = Message::user();
-    turn.parts = arguments.media.read()?;
+    turn.parts = arguments.media.read(scratch)?;
     if let Some(file) = file.as_ref().filter(|_| turn.parts.is_empty()) {
         turn = file.images()?.into_iter().fold(turn, Message::image);
     }
-    turn.parts.extend(arguments.prompt.clone().or(file.and_then(|file| file.config.prompt)).map(Part::Text));
+    turn.parts.extend(prompt(arguments, file.and_then(|file| file.config.prompt))?.map(Part::Text));
     if turn.parts.is_empty() {
-        return Err(Failure::Usage("neither the command nor the config has a prompt or an image; give one".into()));
+        return Err(Failure::Usage(match arguments.config {
+            Some(_) => "neither the command nor the config has a prompt or an image; give one".into(),
+            None => "there is no prompt; give one in quotes or through a pipe, or try `ocellus chat`".into(),
+        }));
     }
     request.messages.push(turn);
     Ok(request)
+}
+
+/// Beside a prompt, standard input is read only if asked for: a script's may be a pipe that never ends.
+fn prompt(arguments: &Arguments, configured: Option<String>) -> Result<Option<String>, Failure> {
+    let given = arguments.prompt.clone().or(configured);
+    if arguments.dash.is_none() && arguments.prompt.as_deref() != Some("-") {
+        let is_piped = given.is_none() && !std::io::stdin().is_terminal() && !arguments.media.takes_stdin();
+        return if is_piped { pipe::read_prompt() } else { Ok(given) };
+    }
+    if arguments.media.takes_stdin() {
+        return Err(Failure::Usage("standard input cannot give both the prompt and media; name a file for one".into()));
+    }
+    let piped = pipe::read_prompt()?;
+    let piped =
+        piped.ok_or_else(|| Failure::Usage("`-` asks for a prompt on standard input, which is empty".into()))?;
+    Ok(Some(match given.filter(|text| text != "-") {
+        Some(text) => format!("{text}\n\n{piped}"),
+        None => piped,
+    }))
 }

@@ -1,15 +1,11 @@
 //! Showing a generation: the answer on standard output, and all else on standard error.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use ocellus::{Answer, Event, FinishReason, Generation, Parsed, TokenLogprob, Window};
 use serde::Serialize;
-use signal_hook::consts::SIGINT;
-use signal_hook::flag;
 
 use crate::annotation::Annotation;
 use crate::failure::Failure;
+use crate::interrupt::Interrupt;
 use crate::progress::Progress;
 use crate::{memory, terminal};
 
@@ -29,18 +25,24 @@ struct Report<'a> {
     peak_host_bytes: Option<u64>,
 }
 
-/// `started` is called once the request is accepted.
+/// `started` is called once the request is accepted. An `interrupt` ends the answer where it is.
 pub async fn follow(
     mut generation: Generation,
     mut output: Output,
     annotation: Option<Annotation>,
+    interrupt: &Interrupt,
     started: impl FnOnce(),
-) -> Result<(), Failure> {
+) -> Result<Answer, Failure> {
     let (progress, mut started, mut printing) = (Progress::default(), Some(started), false);
     // Notes wait for the end of a line of the answer.
-    let (interrupted, mut notes) = (watch_for_interrupts(), Vec::new());
-    while let Some(event) = generation.next_event().await? {
-        if interrupted.load(Ordering::Relaxed) {
+    let mut notes = Vec::new();
+    loop {
+        let event = generation.next_event().await;
+        if event.is_err() && printing {
+            terminal::print("\n")?;
+        }
+        let event = event?.expect("the last event is the answer");
+        if interrupt.is_set() {
             generation.cancel();
         }
         if let Some(started) = started.take() {
@@ -74,21 +76,11 @@ pub async fn follow(
                 let shown = conclude(&answer, output);
                 notes.drain(..).for_each(|note| terminal::note(&note));
                 annotation.iter().try_for_each(|annotation| annotation.write(&answer))?;
-                shown?;
+                return shown.map(|()| *answer);
             }
             _ => {}
         }
     }
-    if interrupted.load(Ordering::Relaxed) { Err(Failure::Interrupted) } else { Ok(()) }
-}
-
-/// The first Ctrl-C sets the flag, so that the answer so far is printed. The second ends the program at once, as the
-/// first does where no handler can be installed.
-pub fn watch_for_interrupts() -> Arc<AtomicBool> {
-    let interrupted = Arc::new(AtomicBool::new(false));
-    let _ = flag::register_conditional_default(SIGINT, interrupted.clone())
-        .and_then(|_| flag::register(SIGINT, interrupted.clone()));
-    interrupted
 }
 
 fn conclude(answer: &Answer, output: Output) -> Result<(), Failure> {
