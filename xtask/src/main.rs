@@ -32,7 +32,7 @@ const WASM_PRODUCT: [&str; 3] = ["--release", "--package", "ocellus-wasm"];
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Job {
-    /// Install what the tests need: the wasm target, a Vulkan driver, ffmpeg, Chromium, Node and npm packages
+    /// Install what the tests need: the wasm target, a Vulkan driver, ffmpeg, Chromium, Node, npm packages, openai
     Setup,
     /// Build the page into web/dist and serve it on this machine
     Web {
@@ -62,6 +62,15 @@ enum Job {
         /// Print one JSON object instead of a table
         #[arg(long)]
         json: bool,
+    },
+    /// Measure the server's throughput with one client and with eight
+    BenchServe {
+        /// As for `ocellus serve`; vulkan takes the driver that set-up chose
+        #[arg(long, default_value = "auto")]
+        device: String,
+        /// How many times to measure; the median is reported
+        #[arg(long, default_value = "3")]
+        runs: NonZeroUsize,
     },
     /// Write a checkpoint with a published model's configs, tensors and files, and random weights
     RandomModel {
@@ -111,6 +120,7 @@ fn run(job: Job) -> Result<()> {
         Job::Test { full, browser } => test::run(&paths, full, browser.as_deref()),
         Job::Lint => lint::run(&paths),
         Job::Bench { runs, json } => bench::run(&paths, runs.map(NonZeroUsize::get), json),
+        Job::BenchServe { device, runs } => bench::serving::run(&paths, &device, runs.get()),
         Job::RandomModel { name, folder, seed, sparse, published } => {
             let contents = if sparse { Contents::Hole } else { Contents::Random { seed } };
             random_model::write(&name, &published.shared, &folder, contents)

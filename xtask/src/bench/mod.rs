@@ -2,6 +2,7 @@
 
 mod ours;
 mod peer;
+pub mod serving;
 
 use std::time::Instant;
 
