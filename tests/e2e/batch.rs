@@ -135,6 +135,7 @@ fn a_bad_row_is_reported_and_the_rest_are_answered() {
         saying("Hello", json!({"top_p": 2})),
         saying(&"7".repeat(9000), json!({})),
         saying("Hello", json!({"audios": ["tests/fixtures/sounds/short.wav"]})),
+        saying(&"7".repeat(5 << 20), json!({})),
         json!({"id": "bare"}),
         good.row(),
     ];
@@ -142,11 +143,12 @@ fn a_bad_row_is_reported_and_the_rest_are_answered() {
     let (answers, log) = partly_failing(&mut piped(TINY_SMOLVLM, content));
     let codes: Vec<&str> = answers.iter().filter_map(|answer| answer["error"]["code"].as_str()).collect();
     let expected = "invalid_json invalid_json invalid_image invalid_request invalid_option prompt_too_long \
-        unsupported_input invalid_request";
+        unsupported_input prompt_too_long invalid_request";
     assert_eq!(codes.join(" "), expected);
     assert_eq!((&answers[2]["id"], &answers[2]["files"]), (&json!("lost"), &json!(["absent.png"])));
-    assert_eq!(answers[8]["text"], good.text());
-    assert!(log.contains("failed: line 3: cannot read the image absent.png") && log.contains("8 of 9 rows"), "{log}");
+    assert_eq!(answers[9]["text"], good.text());
+    assert!(log.contains("failed: line 3: cannot read the image absent.png") && log.contains("9 of 10 rows"), "{log}");
+    assert!(log.contains("failed: line 8: the messages have more than 4 MiB of text"), "{log}");
 }
 
 #[test]
@@ -173,6 +175,7 @@ fn a_folder_tree_gives_a_row_for_each_of_its_media() {
     assert_eq!(column(&answers, "text"), json!([heard, heard, seen, null]));
     assert!(log.contains("passing over notes.txt") && log.contains("failed: broken.png"), "{log}");
 
+    ocellus("batch", TINY_LLAMA, CPU).arg(folder.path()).args(["--prompt", "Hello"]).assert_refused("takes no audio");
     let answers = records(&command.args(["--inputs", "audio"]).stdout_text());
     assert_eq!(column(&answers, "file"), json!(["a.WAV", "b/a copy.wav"]));
 }

@@ -61,7 +61,8 @@ fn ctrl_c_stops_the_answer_and_not_the_program() {
         chat.send("Go on.\r");
         chat.screen.until("ZZZ");
         chat.press(CTRL_C);
-        assert!(chat.prompt().contains("Stopped. The answer stays"));
+        let screen = chat.prompt();
+        assert!(screen.contains("Stopped. The answer stays") && !screen.contains("^C"), "{screen:?}");
     }
     assert!(chat.exchange(&format!("half a line{CTRL_C}")).contains("Ctrl-D"));
     assert!(chat.exchange("/info\r").contains("Messages     4"));
@@ -92,6 +93,16 @@ fn files_are_completed_or_dropped_and_a_bad_one_loses_nothing() {
     fs::copy(root().join(CAT), &dropped).unwrap();
     assert!(chat.exchange(&format!("'{}' \r", dropped.display())).contains("Attached the image"));
     assert_shows(&chat.exchange("What is in this picture?\r"), "first");
+}
+
+#[test]
+fn a_message_that_does_not_fit_leaves_the_conversation_as_it_was() {
+    let state = tempfile::tempdir().unwrap();
+    let mut chat = open(TINY_LLAMA, state.path(), &["--system", "Answer in one sentence."]);
+    chat.exchange(&format!("{STORY}\r"));
+    let screen = chat.exchange(&format!("\x1b[200~{}\x1b[201~\r", "7777777\r".repeat(200)));
+    assert!(screen.contains("no room") && screen.contains("/undo"), "{screen:?}");
+    assert_shows(&chat.exchange("Who counted the ships?\r"), "text-follow-up");
 }
 
 #[test]

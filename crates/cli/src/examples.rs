@@ -13,7 +13,7 @@ pub const RUN: &str = r#"Examples:
   ocellus run "How do they differ?" --image old.jpg --image https://example.com/new.jpg
   ocellus run "Transcribe this." --audio talk.mp3 --audio-window 30 --model google/gemma-4-E2B-it
   ocellus run "Is it a cat?" --image cat.png --choices yes --choices no --logprobs --json
-  echo "Name three colours." | ocellus run
+  echo "What is the capital of France?" | ocellus run
   cat notes.txt | ocellus run "Summarise these notes." -"#;
 
 pub const CHAT: &str = r#"Examples:
@@ -29,7 +29,7 @@ pub const BATCH: &str = r#"Examples:
   cat questions.jsonl | ocellus batch -
 
 A row of JSONL, in OpenAI's form and in ms-swift's:
-  {"id": 1, "messages": [{"role": "user", "content": "Name three colours."}], "max_tokens": 20}
+  {"id": 1, "messages": [{"role": "user", "content": "What is the capital of France?"}], "max_tokens": 20}
   {"messages": [{"role": "user", "content": "<image>What is this?"}], "images": ["cat.png"]}
 
 After an interruption, run the same command again: it answers only the rows that the output lacks."#;

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use ocellus::Input;
+use ocellus::{Input, Model};
 use walkdir::WalkDir;
 
 use super::key::Keys;
@@ -52,4 +52,17 @@ pub fn rows(folder: &Path, prompt: &str, wants: impl Fn(Input) -> bool, keys: &m
         }
     }
     Ok(rows)
+}
+
+/// Refuses a model that takes none of the files, before each is decoded in vain.
+pub fn check(rows: &[Row], model: &Model) -> Result<(), Failure> {
+    let kinds = || {
+        rows.iter().filter_map(|row| if let Content::Media(file, _) = &row.content { Some(file.kind) } else { None })
+    };
+    match kinds().next() {
+        Some(kind) if !kinds().any(|kind| model.takes(kind)) => {
+            Err(Failure::Usage(format!("{} takes no {kind} input; name another --model", model.name())))
+        }
+        _ => Ok(()),
+    }
 }

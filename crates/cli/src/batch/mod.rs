@@ -73,6 +73,9 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     }
 
     let model = block_on(arguments.model.load())?;
+    if open.len() == total {
+        folder::check(&open, &model)?;
+    }
     arguments.model.announce(&model);
     output.begin()?;
     tally.begin();

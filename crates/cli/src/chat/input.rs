@@ -45,6 +45,9 @@ impl Lines {
 
     /// The next message or command, or `None` at the end. A line that ends with a backslash goes on in the next.
     pub fn read(&mut self) -> Result<Option<String>, Failure> {
+        if self.are_typed() {
+            terminal::note("");
+        }
         let mut text = String::new();
         loop {
             match self.line(if text.is_empty() { "> " } else { ". " }) {

@@ -2,6 +2,7 @@
 
 mod command;
 mod completion;
+mod echo;
 mod input;
 mod session;
 
@@ -9,6 +10,7 @@ use clap::Args;
 use ocellus::{Input, Request, block_on};
 
 use self::command::Command;
+use self::echo::QuietKeys;
 use self::input::Lines;
 use self::session::Session;
 use crate::attachment::Scratch;
@@ -62,6 +64,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
             "Type a message. {files}/help lists the commands, Ctrl-C stops an answer, Ctrl-D leaves."
         ));
     }
+    let _quiet = lines.are_typed().then(QuietKeys::new);
     while let Some(line) = lines.read()? {
         if lines.are_typed() {
             interrupt.reset();

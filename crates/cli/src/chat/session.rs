@@ -137,7 +137,13 @@ impl Session {
         request.options = options_of(&self.settings)?;
 
         let generation = self.model.generate(request);
-        let answer = block_on(show::follow(generation, Output::Stream, None, &self.interrupt, || {}))?;
+        let answer = block_on(show::follow(generation, Output::Stream, None, &self.interrupt, || {}));
+        let answer = answer.map_err(|failure| match failure {
+            Failure::Other(cause) if earlier > 0 => {
+                Failure::Other(format!("{cause}. /undo or /clear shortens the chat"))
+            }
+            other => other,
+        })?;
         if answer.finish_reason == FinishReason::Cancelled {
             if answer.text.is_empty() {
                 terminal::note("Stopped. The message is not part of the conversation.");

@@ -12,6 +12,9 @@ use crate::failure::Failure;
 use crate::options::OptionArguments;
 use crate::problem::Problem;
 
+/// About a million tokens. Tokenising more would take gigabytes, and hold up the other requests, only to refuse it.
+const MAX_TEXT_BYTES: usize = 4 << 20;
+
 /// What the command's flags give to requests that leave it open.
 pub struct Defaults {
     system: Option<String>,
@@ -37,6 +40,10 @@ impl Defaults {
 
     /// Checks the settings, and then reads the media, which may take `max_bytes` once they are decoded.
     pub fn prepare(&self, conversation: Conversation, options: Options, max_bytes: usize) -> Result<Prepared, Problem> {
+        if conversation.text_bytes() > MAX_TEXT_BYTES {
+            let message = format!("the messages have more than {} MiB of text; shorten them", MAX_TEXT_BYTES >> 20);
+            return Err(Problem::new("prompt_too_long", message).at("messages"));
+        }
         let has_system = conversation.0.iter().any(|turn| turn.role == Role::System);
         let system = self.system.as_ref().filter(|_| !has_system);
         let mut request = Request::new(system.map(|text| Message::system().text(text)));
