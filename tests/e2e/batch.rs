@@ -105,6 +105,18 @@ fn ms_swifts_tags_place_its_media() {
 }
 
 #[test]
+fn a_small_picture_may_be_base64_and_a_name_that_fits_two_files_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("examples")).unwrap();
+    fs::copy(root().join(CAT), folder.path().join(CAT)).unwrap();
+    let dot = "R0lGODlhAQABAIAAAAAAAP///ywAAAAAAQABAAACAkQBADs=";
+    let rows = [dot, CAT].map(|image| with(greeting(), json!({"images": [image], "image_splitting": false})));
+    fs::write(folder.path().join("in.jsonl"), jsonl(&rows)).unwrap();
+    let (answers, log) = partly_failing(ocellus("batch", TINY_SMOLVLM, CPU).arg(folder.path().join("in.jsonl")));
+    assert!(answers[0]["text"].is_string() && log.contains("is both in the working folder"), "{log}");
+}
+
+#[test]
 fn tags_work_across_turns_and_may_be_left_out_and_paths_may_start_beside_the_file() {
     let folder = tempfile::tempdir().unwrap();
     fs::copy(root().join(CAT), folder.path().join("beside.png")).unwrap();

@@ -142,6 +142,18 @@ fn only_the_rows_that_failed_or_are_new_are_answered() {
 }
 
 #[test]
+fn the_same_rows_in_another_folder_are_other_work() {
+    let rows = &rows().0[..1];
+    let (job, other) = (Job::new(rows), Job::new(rows));
+    job.command().stdout_text();
+    ocellus("batch", job.model.path(), CPU)
+        .arg(other.input())
+        .arg("-o")
+        .arg(job.output())
+        .assert_refused("--overwrite");
+}
+
+#[test]
 fn an_output_of_other_work_is_left_alone_unless_it_is_to_be_overwritten() {
     let (rows, texts) = rows();
     let job = Job::new(&rows[..1]);

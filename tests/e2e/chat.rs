@@ -69,6 +69,13 @@ fn a_model_that_holds_no_conversation_keeps_the_picture() {
 }
 
 #[test]
+fn stop_words_are_set_as_they_were_typed() {
+    let output = chat(TINY_LLAMA, &[r"/set stop ### \n 'a b'"]).output().unwrap();
+    let log = String::from_utf8(output.stderr).unwrap();
+    assert!(log.contains(r####"Set stop_words to ["###","\n","a b"]"####), "{log}");
+}
+
+#[test]
 fn a_script_ends_at_its_first_bad_line() {
     let cases = [
         ("/attach examples/cat.png", "takes no image"),

@@ -168,6 +168,12 @@ fn bad_requests_get_openais_error_bodies_and_the_server_goes_on() {
         (json!({"messages": []}), "invalid_request", json!("messages")),
         (json!({"messages": [{"role": "cat", "content": "a"}]}), "invalid_request", json!("messages[0].role")),
         (json!({"messages": [{"role": "tool", "content": "a"}]}), "invalid_request", json!("messages[0]")),
+        (
+            json!({"messages": [{"role": "user", "content": "a", "images": ["a"]}]}),
+            "invalid_request",
+            json!("messages[0].images"),
+        ),
+        (json!({"n": 2, "audio_window": 10}), "invalid_request", json!("n")),
         (saying(json!(7)), "invalid_request", json!("messages[0].content")),
         (saying(json!([{"type": "file"}])), "invalid_request", json!("messages[0].content[0].type")),
         (saying(json!("7".repeat(2000))), "context_length_exceeded", Value::Null),
@@ -198,6 +204,14 @@ fn bad_requests_get_openais_error_bodies_and_the_server_goes_on() {
 
     assert_eq!(server.get("/health").ok(), json!({"status": "ok", "running": 0, "waiting": 0}));
     assert_answers(&server, &Dialogue::named("tiny", "llama-plain"));
+}
+
+#[test]
+fn a_stop_word_from_a_flag_is_dropped_too() {
+    let case = Dialogue::named("tiny", "llama-plain");
+    let last = case.text().chars().rfind(char::is_ascii_alphabetic).unwrap().to_string();
+    let server = Server::start(TINY_LLAMA, &["--stop-words", &last]);
+    assert_eq!(server.post(&case.request()).text(), case.text().split_once(&last).unwrap().0);
 }
 
 #[test]

@@ -40,6 +40,9 @@ pub struct Attachment {
 #[derive(Default)]
 pub struct Scratch(Vec<TempPath>);
 
+/// How PNG, JPEG, GIF and RIFF files begin in base64, which for a small one is as short as a path.
+const BASE64_STARTS: [&str; 4] = ["iVBORw0KGg", "/9j/", "R0lGOD", "UklGR"];
+
 impl Location {
     pub fn parse(text: &str) -> Self {
         let after = |scheme: &str| {
@@ -51,7 +54,7 @@ impl Location {
             Self::File(path_of_url(path))
         } else if let Some((_, data)) = after("data:").and_then(|rest| rest.split_once(',')) {
             Self::Base64(data.into())
-        } else if text.len() > 1024 && !text.contains('.') {
+        } else if !text.contains('.') && (text.len() > 1024 || BASE64_STARTS.iter().any(|it| text.starts_with(it))) {
             Self::Base64(text.into())
         } else {
             Self::File(text.into())

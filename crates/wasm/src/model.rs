@@ -113,12 +113,12 @@ impl Model {
         self.0.device()
     }
 
-    /// Its `family`, and the `inputs` and `tasks` that it takes.
+    /// Its `family`, the `inputs` and `tasks` that it takes, and whether it `converses`.
     #[wasm_bindgen(getter)]
     pub fn description(&self) -> Result<JsValue, JsValue> {
         let inputs: Vec<_> = Input::ALL.iter().filter(|&&input| self.0.takes(input)).collect();
         let tasks: Vec<_> = self.0.tasks().iter().map(|task| task.tag()).collect();
-        to_js(&json!({"family": self.0.family(), "inputs": inputs, "tasks": tasks}))
+        to_js(&json!({"family": self.0.family(), "inputs": inputs, "tasks": tasks, "converses": self.0.converses()}))
     }
 
     /// The frames that a request would take of a video, so that the browser decodes no others.

@@ -86,7 +86,10 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 
 fn rows(arguments: &Arguments) -> Result<Vec<Row>, Failure> {
     let Arguments { input, prompt, system, model, options, .. } = arguments;
-    let mut keys = Keys::new(&json!([model.weights(), system, prompt, options.settings()?]));
+    // Two data sets can have files of the same names and sizes.
+    let home = input.canonicalize().ok().map(|path| if path.is_dir() { path } else { path.with_file_name("") });
+    let home = home.filter(|_| input.is_dir() || input.is_file()).map(|path| path.to_string_lossy().into_owned());
+    let mut keys = Keys::new(&json!([model.weights(), system, prompt, options.settings()?, home]));
     match prompt {
         Some(prompt) if input.is_dir() => folder::rows(input, prompt, |kind| model.wants(kind), &mut keys),
         None if input.is_dir() => {

@@ -100,6 +100,12 @@ fn parse(text: &[u8], folder: &Path, heading: &mut Map<String, Value>) -> Result
             names.push(location.to_string());
         }
         if let Location::File(path) = location {
+            if let (Ok(here), Ok(beside)) = (path.canonicalize(), folder.join(&*path).canonicalize())
+                && here != beside
+            {
+                let cause = "is both in the working folder and beside the input; run from the folder that is meant";
+                return Err(Problem::new("invalid_request", format!("{} {cause}", path.display())));
+            }
             *path = files::locate(path, folder);
         }
     }

@@ -90,6 +90,11 @@ fn first_word(text: &str) -> (&str, &str) {
     text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim()))
 }
 
+/// Splits at spaces outside quotes, as a shell does, but `#` begins no comment.
+pub fn words(text: &str) -> Option<Vec<String>> {
+    Some(shlex::split(&text.replace('#', "\0"))?.iter().map(|word| word.replace('\0', "#")).collect())
+}
+
 /// One name as it stands, if there is such a file, or else names that are quoted as a shell would have them.
 fn locations(text: &str) -> Option<Vec<Location>> {
     let locate = |name: &str| match name.strip_prefix("~/").zip(std::env::home_dir()) {
@@ -101,7 +106,7 @@ fn locations(text: &str) -> Option<Vec<Location>> {
         return Some(vec![whole]);
     }
     let escaped = if cfg!(windows) { text.replace('\\', "/") } else { text.into() };
-    Some(shlex::split(&escaped)?.iter().map(|name| locate(name)).collect::<Vec<_>>()).filter(|all| !all.is_empty())
+    Some(words(&escaped)?.iter().map(|name| locate(name)).collect::<Vec<_>>()).filter(|all| !all.is_empty())
 }
 
 /// A terminal types the absolute paths of the files that are dropped on it.

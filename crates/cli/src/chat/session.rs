@@ -168,19 +168,25 @@ impl Session {
             terminal::note(&format!("Unset {name}"));
             return Ok(());
         }
-        let words = || shlex::split(text).ok_or_else(|| Failure::Usage("a quote is not closed".into()));
+        // A line break cannot be typed, so `\n` stands for one.
+        let words = || {
+            let words = super::command::words(&text.replace("\\n", "\u{1}"));
+            let words = words.ok_or_else(|| Failure::Usage("a quote is not closed".into()))?;
+            Ok::<Vec<_>, Failure>(words.iter().map(|word| word.replace('\u{1}', "\n")).collect())
+        };
         let value = match field.form {
             OptionForm::Switch | OptionForm::Value(_) => literal(text),
             OptionForm::Text => text.into(),
             OptionForm::Texts => words()?.into(),
             OptionForm::Document => document(name, Path::new(text))?,
         };
+        let shown = if value.is_array() { value.to_string() } else { text.into() };
         let (mut settings, mut request) = (self.settings.clone(), Request::new([]));
         settings.insert(name.into(), value);
         request.options = options_of(&settings)?;
         request.validate()?;
         self.settings = settings;
-        terminal::note(&format!("Set {name} to {text}"));
+        terminal::note(&format!("Set {name} to {shown}"));
         Ok(())
     }
 

@@ -47,6 +47,10 @@ fn turn(message: &Value, field: &str) -> Result<Turn, Problem> {
     if calls_tools || matches!(message["role"].as_str(), Some("tool" | "function" | "tool_call" | "tool_response")) {
         return Err(Problem::in_field(field, "is part of a tool call, which Ocellus lacks; leave it out"));
     }
+    let holds = |name: &&str| !message[*name].is_null() && message[*name] != Value::Array(Vec::new());
+    if let Some(name) = ["images", "audios", "videos", "image", "audio", "video"].into_iter().find(holds) {
+        return Err(Problem::in_field(&format!("{field}.{name}"), "is not read; give media as parts of the content"));
+    }
     let role = match message["role"].as_str() {
         Some("system" | "developer") => Role::System,
         Some("user") => Role::User,

@@ -38,6 +38,13 @@ impl Defaults {
         Ok(Self { system, flags })
     }
 
+    /// Leaves the flags' stop words out of the text, as OpenAI's clients expect.
+    pub fn dropping_stop_words(mut self) -> Self {
+        let options = &mut self.flags.options;
+        options.drop_stop_word = options.drop_stop_word.or(options.stop_words.as_ref().map(|_| true));
+        self
+    }
+
     /// Checks the settings, and then reads the media, which may take `max_bytes` once they are decoded.
     pub fn prepare(&self, conversation: Conversation, options: Options, max_bytes: usize) -> Result<Prepared, Problem> {
         if conversation.text_bytes() > MAX_TEXT_BYTES {
@@ -55,6 +62,10 @@ impl Defaults {
             request.options.do_sample = Some(true);
         }
         request.validate()?;
+        let [own, flags] = [&request.options, &self.flags.options];
+        if own.audio_window.or(flags.audio_window).is_some() && own.num_return_sequences > Some(1) {
+            return Err(Problem::in_field("n", "must be 1 with audio_window"));
+        }
 
         let (mut scratch, mut held) = (Scratch::default(), 0);
         for Turn { role, pieces } in conversation.0 {

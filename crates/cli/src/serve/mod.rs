@@ -69,7 +69,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let Arguments { host, port, name, system, parallel, queue, max_request_mib, guard, reach, model, options } =
         arguments;
-    let (defaults, reach) = (Defaults::new(system, &options)?, reach.checked()?);
+    let (defaults, reach) = (Defaults::new(system, &options)?.dropping_stop_words(), reach.checked()?);
     // Before the model loads, so that a port in use is reported at once.
     let unusable = |error: io::Error| {
         Failure::Other(format!("cannot listen on {host}, port {port}: {error}; choose another --port or --host"))
