@@ -1,16 +1,19 @@
-/** The data that the wasm module takes and gives. Field names are those of `ocellus run --json`. */
+/** What the package's functions take and give, apart from the types that are generated from Rust's. */
 
-import type { Box, Parsed, Task } from "./tasks.js";
+import type { Answer, GenerateOptions, Input, Precision, Stage } from "./generated.js";
+import type { Findings, Task } from "./tasks.js";
 
+export type * from "./generated.js";
 export type * from "./tasks.js";
 
 /**
- * A hub id, the absolute URL of a folder, a folder from `showDirectoryPicker`, the files of an `<input webkitdirectory>`,
- * or the `model` of a `StoredModel`.
+ * A hub id, the URL of a folder (absolute, or starting with `/`, `./` or `../`), a folder from `showDirectoryPicker`,
+ * the files of an `<input webkitdirectory>`, or the `model` of a `StoredModel`.
  */
-export type ModelLocation = string | FileSystemDirectoryHandle | FileList | File[];
+export type ModelLocation = string | URL | FileSystemDirectoryHandle | FileList | readonly File[];
 
-export interface LoadOptions {
+/** What decides which weights are loaded, and how. */
+export interface LoadSettings {
   /** Which tile sizes to use. By default the adapter's kind decides. */
   kernels?: "hardware" | "software";
   /** Splits weights over buffers of at most this size. By default the device's limit applies. */
@@ -28,6 +31,30 @@ export interface LoadOptions {
   /** Where hub ids are looked up. By default, https://huggingface.co. */
   hub?: string;
 }
+
+export interface LoadOptions extends LoadSettings {
+  /** Without it, notes go to the console. */
+  onProgress?: (progress: LoadProgress) => void;
+  /** Aborting fails the load with "aborted". What was downloaded stays stored. */
+  signal?: AbortSignal;
+}
+
+export interface InspectOptions extends LoadSettings {
+  /** The tokens of prompt and answer to give the memory for. */
+  context?: number;
+  signal?: AbortSignal;
+}
+
+export interface SelfTestOptions {
+  onProgress?: (progress: { done: number; total: number }) => void;
+  signal?: AbortSignal;
+}
+
+export type LoadProgress =
+  /** Counted in bytes. It starts again if the model changes on its server. */
+  | { stage: "weights"; done: number; total: number }
+  /** The model will run, but was not kept for the next visit, or a setting has no effect. */
+  | { stage: "note"; text: string };
 
 /** One precision of a model that the browser has stored. */
 export interface StoredModel {
@@ -51,116 +78,81 @@ export interface StoredModel {
   inputs: Input[] | null;
 }
 
-export type Input = "text" | "image" | "video" | "audio";
+/** Why Ocellus cannot run here. */
+export type UnsupportedCode =
+  | "no_worker"
+  | "no_wasm"
+  | "insecure_context"
+  | "no_webgpu"
+  | "no_adapter"
+  | "no_timestamp_query";
 
-export type Precision = "none" | "q8" | "q4";
+export type Support =
+  /** A `software` device is the CPU standing in for a GPU, and is very slow. */
+  | { supported: true; device: string; software: boolean }
+  /** `reason` is a sentence or two for the visitor, with the remedy. */
+  | { supported: false; code: UnsupportedCode; reason: string };
 
-/** What `ocellus inspect --json` prints. */
-export interface Inspection {
-  model: string;
-  family: string;
-  inputs: Input[];
-  download_bytes: number;
-  max_context: number;
-  /** The tokens of prompt and answer that the memory is given for. */
-  context: number;
-  /** The device memory at each precision, from the most to the least. */
-  memory: ({ quantize: Precision } & Record<`${"weight" | "tower" | "cache" | "working" | "total"}_bytes`, number>)[];
-}
+/** A file: itself, its bytes, or its URL, which may be relative, `data:` or `blob:`. */
+export type FileSource = Blob | ArrayBuffer | Uint8Array | URL | string;
 
-export type LoadProgress =
-  /** Counted in bytes. It starts again if the model changes on its server. */
-  | { stage: "weights"; done: number; total: number }
-  /** The model will run, but was not kept for the next visit, or a setting has no effect. */
-  | { stage: "note"; text: string };
+/** A canvas or a video element gives what it shows when the call is made. */
+export type ImageSource =
+  | FileSource
+  | ImageBitmap
+  | ImageData
+  | HTMLImageElement
+  | HTMLCanvasElement
+  | OffscreenCanvas
+  | HTMLVideoElement
+  | VideoFrame;
 
-/** An encoded file, or a recording's samples with the channels interleaved. */
-export type Media = Uint8Array | Float32Array;
+/** A media element gives the whole file that it plays. A `Float32Array` has samples, with the channels interleaved. */
+export type AudioSource = FileSource | AudioBuffer | HTMLMediaElement | Float32Array;
 
-/** Images, a video's frames and recordings name the media that go with the request, by their places among them. */
+/** A video element gives the whole file that it plays. A list has the frames. */
+export type VideoSource = FileSource | HTMLVideoElement | readonly ImageSource[];
+
 export type Part =
   | { type: "text"; text: string }
-  | { type: "image"; index: number }
-  /** `fps` is the frames' own rate. Without it, all of them are used. */
-  | { type: "video"; frames: number[]; fps?: number }
-  /** Samples need their rate, and have one channel by default. A file has neither field. */
-  | { type: "audio"; index: number; sample_rate?: number; channels?: number };
+  | { type: "image"; image: ImageSource }
+  /** A `Float32Array` needs its `sample_rate`, and has one channel by default. */
+  | { type: "audio"; audio: AudioSource; sample_rate?: number; channels?: number }
+  /** `fps` is the own rate of a list of frames. */
+  | { type: "video"; video: VideoSource; fps?: number }
+  /** `detail` has no effect; use `max_image_tokens`. */
+  | { type: "image_url"; image_url: string | { url: string; detail?: string } }
+  /** `data` is a file in base64. Its content tells its format. */
+  | { type: "input_audio"; input_audio: { data: string; format?: string } }
+  | { type: "video_url"; video_url: string | { url: string } };
 
 export interface Message {
-  role: "system" | "user" | "assistant";
-  content: Part[];
+  /** "developer" is OpenAI's newer name for "system". */
+  role: "system" | "developer" | "user" | "assistant";
+  content: string | readonly Part[];
 }
 
-/** Anything left out comes from the request's `config`, then the checkpoint's files, then transformers' defaults. */
-export interface GenerateOptions {
-  max_new_tokens?: number;
-  max_length?: number;
-  min_new_tokens?: number;
-  min_length?: number;
-  /** In seconds. */
-  max_time?: number;
-  exponential_decay_length_penalty?: [start: number, factor: number];
-  do_sample?: boolean;
-  temperature?: number;
-  top_k?: number;
-  top_p?: number;
-  min_p?: number;
-  typical_p?: number;
-  epsilon_cutoff?: number;
-  eta_cutoff?: number;
-  seed?: number;
-  repetition_penalty?: number;
-  encoder_repetition_penalty?: number;
-  presence_penalty?: number;
-  frequency_penalty?: number;
-  no_repeat_ngram_size?: number;
-  encoder_no_repeat_ngram_size?: number;
-  bad_words?: string[];
-  bad_words_ids?: number[][];
-  suppress_tokens?: number[];
-  begin_suppress_tokens?: number[];
-  sequence_bias?: [ids: number[], bias: number][];
-  decoder_start_token_id?: number;
-  forced_bos_token_id?: number;
-  forced_eos_token_id?: number | number[];
-  num_beams?: number;
-  num_return_sequences?: number;
-  length_penalty?: number;
-  early_stopping?: boolean | "never";
-  renormalize_logits?: boolean;
-  eos_token_id?: number | number[];
-  stop_words?: string[];
-  drop_stop_word?: boolean;
-  regex?: string;
-  json_schema?: Record<string, unknown>;
-  choices?: string[];
-  prompt_lookup_num_tokens?: number;
-  max_matching_ngram_size?: number;
-  max_image_tokens?: number;
-  max_soft_tokens?: 70 | 140 | 280 | 560 | 1120;
-  image_splitting?: boolean;
-  min_pixels?: number;
-  max_pixels?: number;
-  /** For Florence-2's region tasks, in pixels of the upright image. */
-  region?: Box;
-  fps?: number;
-  num_frames?: number;
-  /** In seconds. */
-  audio_window?: number;
-  enable_thinking?: boolean;
-  logprobs?: boolean;
-  top_logprobs?: number;
-}
+/** A conversation, or the text of one user turn. */
+export type Prompt = readonly Message[] | string;
 
-export interface GenerateRequest {
-  messages: Message[];
-  options: GenerateOptions;
-  /** The parsed JSON of another runtime's config. Its model, prompts and images are for the command only. */
+export interface AnswerOptions extends GenerateOptions {
+  /** The parsed JSON of another runtime's config, whose settings lie under these. */
   config?: Record<string, unknown>;
+  onEvent?: (event: GenerateEvent) => void;
+  /** Aborting ends the answer, which then has what was said so far and the `finish_reason` "cancelled". */
+  signal?: AbortSignal;
+}
+
+export interface TaskOptions extends AnswerOptions {
+  /** What to look for, in the tasks that take a phrase. */
+  text?: string;
+  /** Aborting fails the task with "aborted", since half a result would pass for a whole one. */
+  signal?: AbortSignal;
 }
 
 export type GenerateEvent =
-  | { type: "progress"; stage: "upload" | "encode" | "prefill" | "decode"; done: number; total: number }
+  /** At the stage "frames" the browser is decoding a video. */
+  | { type: "progress"; stage: Stage | "frames"; done: number; total: number }
   | { type: "heartbeat" }
   /** With `audio_window`, the text that follows is about these seconds of the recording. */
   | { type: "window"; start: number; end: number }
@@ -169,40 +161,31 @@ export type GenerateEvent =
   | { type: "note"; text: string }
   | { type: "text"; text: string };
 
-export interface TokenLogprob {
-  token_id: number;
-  token: string;
-  bytes: number[];
-  logprob: number;
+/** The pieces of an answer, which join to its `text`. Leaving a loop over them cancels it. */
+export interface AnswerStream extends AsyncIterable<string> {
+  /** Settles whether or not the pieces are read. */
+  readonly answer: Promise<Answer>;
 }
 
-export interface Sequence {
-  text: string;
-  finish_reason: "stop" | "length" | "time" | "cancelled";
-  token_ids: number[];
-  /** The answer to a task of Florence-2 as data. */
-  parsed?: Parsed;
-  logprobs?: (TokenLogprob & { top: TokenLogprob[] })[];
-}
+export type TaskAnswer<T extends Task> = Answer & { result: Findings[T] };
 
-export interface Answer extends Sequence {
-  prompt_token_ids: number[];
-  /** If the model ended a thought, the start of `text` that is that thought. Leave it out of the next turn. */
-  thought?: string;
-  /** If several were asked for, all of them, best first. The answer's own fields repeat the best. */
-  sequences?: (Sequence & { score: number })[];
-  /** With `audio_window`, each window's own answer. `text` has a line break between theirs. */
-  windows?: (Answer & { start: number; end: number })[];
-  /** How many of the prompt's tokens were in the cache from the last request, if any. */
-  reused_tokens?: number;
-  device: string;
-  /** The most that the GPU's buffers have held since the device was opened. */
-  peak_device_bytes: number;
-  timings: Record<"load_ms" | "preprocess_ms" | "encode_ms" | "prefill_ms" | "decode_ms", number>;
-}
-
-/** One kernel variant compared with its definition. */
-export interface KernelCheck {
-  name: string;
-  failure: string | null;
+/** A loaded model, in a worker of its own. Calls that overlap are answered in the order that they were made. */
+export interface Model {
+  /** The adapter that runs it. */
+  readonly device: string;
+  readonly family: string;
+  /** What its messages may hold. */
+  readonly inputs: readonly Input[];
+  /** Florence-2's tags. Other families have none. */
+  readonly tasks: readonly Task[];
+  /** False once it has been disposed of, or its worker has crashed; every call then fails. */
+  readonly usable: boolean;
+  /** Starts an answer, and gives its text as it comes. */
+  stream(messages: Prompt, options?: AnswerOptions): AnswerStream;
+  /** Gives the whole answer. */
+  generate(messages: Prompt, options?: AnswerOptions): Promise<Answer>;
+  /** Runs one of Florence-2's tasks. The answer's `result` is what was found, in pixels of the upright image. */
+  task<T extends Task>(task: T, image: ImageSource, options?: TaskOptions): Promise<TaskAnswer<T>>;
+  /** Ends its worker and frees its memory. Unfinished calls fail with "closed". It stays stored. */
+  dispose(): void;
 }

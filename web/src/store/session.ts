@@ -1,7 +1,7 @@
 /** A load or an inspection from start to end, which starts again if its model changes under it. */
 
 import { messageOf, OcellusError } from "../error.js";
-import type { LoadOptions } from "../types.js";
+import type { LoadSettings } from "../types.js";
 import { sweep } from "./catalog.js";
 import { locate, type Wanted } from "./place.js";
 import { choose } from "./revision.js";
@@ -14,7 +14,7 @@ const ATTEMPTS = 4;
 export interface Job {
   model: Wanted;
   adapter?: Wanted;
-  options: LoadOptions;
+  options: LoadSettings;
 }
 
 export interface Session<T> {

@@ -1,7 +1,7 @@
 /** One model's files as the wasm module reads them: from the store where it has them, and otherwise into it. */
 
 import { hasCode, OcellusError } from "../error.js";
-import type { LoadOptions } from "../types.js";
+import type { LoadSettings } from "../types.js";
 import { Copy, erase, ORIGINAL, type Weights } from "./catalog.js";
 import { changed, isText, type Origin, type Stamp } from "./origin.js";
 import type { Bytes, Span } from "./pieces.js";
@@ -56,7 +56,7 @@ export class Source implements Ranges {
     place: Place,
     private readonly choice: Choice,
     private readonly writer: Writer,
-    private readonly options: LoadOptions,
+    private readonly options: LoadSettings,
   ) {
     this.name = place.name;
     this.#copy = choice.copy;
