@@ -1,48 +1,54 @@
-/** Ocellus for a page: a model in a worker, behind promises. */
+/** A worker behind promises. */
 
-import { OcellusError } from "./error.js";
-import type { Calls, FromWorker, ToWorker } from "./protocol.js";
-import type { Wanted } from "./store/place.js";
-import type { Job } from "./store/session.js";
+import { is } from "./arguments.js";
+import { messageOf, OcellusError } from "./error.js";
+import { jobOf } from "./job.js";
+import type { Calls, Description, FromWorker, Media, Request, Settings, ToWorker } from "./protocol.js";
 import type {
   Answer,
   GenerateEvent,
-  GenerateRequest,
   Inspection,
-  KernelCheck,
-  LoadOptions,
   LoadProgress,
-  Media,
+  LoadSettings,
   ModelLocation,
+  SelfTest,
 } from "./types.js";
 
-export { removeStoredModel, storedModels } from "./store/catalog.js";
-export { OcellusError };
-
-/** Files that were picked one by one have no folder, and are given one. */
-function forWorker(location: ModelLocation): Wanted {
-  if (!(location instanceof FileList || Array.isArray(location))) return location;
-  const files = [...location].filter((file) => file instanceof File);
-  return new Map(files.map((file) => [file.webkitRelativePath || `files/${file.name}`, file]));
-}
-
-function jobOf(model: ModelLocation, given: LoadOptions): Job {
-  const { adapter, ...options } = { ...given };
-  return { model: forWorker(model), adapter: adapter == null ? undefined : forWorker(adapter), options };
-}
-
 interface Pending {
-  onEvent(event: unknown): void;
+  onEvent?(event: unknown): void;
   resolve(output: unknown): void;
   reject(error: OcellusError): void;
 }
 
-/** Holds one model at a time. Creating a client starts its worker, which downloads the wasm module. */
+interface CallOptions<Event> {
+  onEvent?: (event: Event) => void;
+  signal?: AbortSignal;
+  transfer?: Transferable[];
+}
+
+function startWorker(): Worker {
+  try {
+    // Bundlers find the worker by this very expression.
+    return new Worker(new URL("./worker.js", import.meta.url), { type: "module" });
+  } catch (error) {
+    const remedy = "serve the package from the page's own origin";
+    throw new OcellusError("no_worker", `cannot start a worker: ${messageOf(error)}; ${remedy}`);
+  }
+}
+
+function showNote(progress: LoadProgress): void {
+  if (progress.stage === "note") console.warn(progress.text);
+}
+
+/** Creating a client starts its worker, which downloads the wasm module. Make one call at a time. */
 export class Client {
-  readonly #worker = new Worker(new URL("./worker.js", import.meta.url), { type: "module" });
+  readonly #worker = startWorker();
   readonly #pending = new Map<number, Pending>();
+  readonly #ending = new AbortController();
   #nextId = 0;
-  #ended: OcellusError | undefined;
+
+  /** Aborts when the client is closed or crashes, with the error that every call then fails with. */
+  readonly ended = this.#ending.signal;
 
   constructor() {
     this.#worker.addEventListener("message", ({ data }: MessageEvent<FromWorker>) => this.#receive(data));
@@ -50,61 +56,55 @@ export class Client {
     this.#worker.addEventListener("error", (event) => this.#crash(event.message || "its scripts did not load"));
   }
 
-  /** False once the client has been closed or has crashed; every call then fails. */
-  get usable(): boolean {
-    return !this.#ended;
+  load(model: ModelLocation, settings: LoadSettings, onEvent = showNote): Promise<Description> {
+    return this.#call("load", jobOf(model, settings), { onEvent });
   }
 
-  /** Loads a model in place of the current one, and stores it for the next visit. Gives the device's name. */
-  load(
-    model: ModelLocation,
-    options: LoadOptions = {},
-    onProgress?: (progress: LoadProgress) => void,
-  ): Promise<string> {
-    const warn = (progress: LoadProgress) => progress.stage === "note" && console.warn(progress.text);
-    return this.#call("load", jobOf(model, options), onProgress ?? warn);
+  inspect(model: ModelLocation, settings: LoadSettings, context?: number): Promise<Inspection> {
+    return this.#call("inspect", { ...jobOf(model, settings), context: context ?? null });
   }
 
-  /** Says what a model is, and what memory it needs for a `context` of so many tokens, without fetching its weights. */
-  inspect(model: ModelLocation, options: LoadOptions = {}, context?: number): Promise<Inspection> {
-    return this.#call("inspect", { ...jobOf(model, options), context: context ?? null });
+  /** The frames that the model would look at, of a video with so many at this rate. */
+  sampledFrames(settings: Settings, count: number, fps: number): Promise<number[]> {
+    return this.#call("sampledFrames", { settings, count, fps });
   }
 
-  /** Answers a request; its parts index `media`. Aborting `signal` gives the answer so far, as "cancelled". */
+  /** The worker takes `media` over. Aborting `signal` gives the answer so far, as "cancelled". */
   generate(
-    request: GenerateRequest,
-    media: Media[] = [],
-    onEvent?: (event: GenerateEvent) => void,
-    signal?: AbortSignal,
+    request: Request,
+    media: Media[],
+    onEvent: (event: GenerateEvent) => void,
+    signal: AbortSignal,
   ): Promise<Answer> {
-    return this.#call("generate", { request, media }, onEvent, signal);
+    const transfer = media.flatMap((item): Transferable[] => {
+      if (Array.isArray(item)) return item.map(({ buffer }) => buffer);
+      return is(item, "ImageBitmap") ? [item] : [];
+    });
+    return this.#call("generate", { request, media }, { onEvent, signal, transfer });
   }
 
-  /** Compares every kernel variant with its definition, on this browser's device. */
-  checkKernels(): Promise<KernelCheck[]> {
-    return this.#call("checkKernels", null);
-  }
-
-  /** How often the module's static constructors have run. More than once means that every call is slow. */
-  constructorRuns(): Promise<number> {
-    return this.#call("constructorRuns", null);
+  selfTest(onEvent?: (progress: Calls["selfTest"]["event"]) => void): Promise<SelfTest> {
+    return this.#call("selfTest", null, { onEvent });
   }
 
   /** Ends the worker at once, with its downloads and its model. Unfinished calls fail with "closed". */
   close(): void {
-    this.#end(new OcellusError("closed", "The client is closed; create a new one."));
+    this.#end(new OcellusError("closed", "the model has been disposed of; load it again"));
   }
 
   async #call<Name extends keyof Calls>(
     name: Name,
     input: Calls[Name]["input"],
-    onEvent: (event: Calls[Name]["event"]) => void = () => {},
-    signal?: AbortSignal,
+    { onEvent, signal, transfer = [] }: CallOptions<Calls[Name]["event"]> = {},
   ): Promise<Calls[Name]["output"]> {
-    if (this.#ended) throw this.#ended;
+    this.ended.throwIfAborted();
     const id = this.#nextId++;
     const cancel = () => this.#worker.postMessage({ kind: "cancel", id } satisfies ToWorker);
-    this.#worker.postMessage({ kind: "call", id, name, input });
+    try {
+      this.#worker.postMessage({ kind: "call", id, name, input }, transfer);
+    } catch (error) {
+      throw new OcellusError("invalid_request", `cannot send that to a worker: ${messageOf(error)}; give plain data`);
+    }
     if (signal?.aborted) cancel();
     signal?.addEventListener("abort", cancel);
     try {
@@ -121,18 +121,18 @@ export class Client {
       return;
     }
     const call = this.#pending.get(message.id);
-    if (message.kind === "event") call?.onEvent(message.event);
+    if (message.kind === "event") call?.onEvent?.(message.event);
     else if (message.kind === "done") call?.resolve(message.output);
     else call?.reject(new OcellusError(message.failure.code, message.failure.message));
   }
 
   #crash(cause: string): void {
-    this.#end(new OcellusError("crashed", `The worker stopped: ${cause}. The browser's console may say more.`));
+    this.#end(new OcellusError("crashed", `the worker stopped: ${cause}; the browser's console may say more`));
   }
 
   #end(reason: OcellusError): void {
-    this.#ended ??= reason;
+    this.#ending.abort(reason);
     this.#worker.terminate();
-    for (const call of this.#pending.values()) call.reject(this.#ended);
+    for (const call of this.#pending.values()) call.reject(this.ended.reason);
   }
 }

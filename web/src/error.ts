@@ -1,14 +1,15 @@
 /** The error that every call fails with. */
 
-/** `code` is the runtime's own, such as "no_device" or "invalid_image", or else "no_model", "closed" or "crashed". */
+/** `code` names the kind of failure, such as "invalid_image" or "out_of_memory", and `message` gives the remedy. */
 export class OcellusError extends Error {
   override readonly name = "OcellusError";
 
   constructor(
     readonly code: string,
     message: string,
+    options?: { cause?: unknown },
   ) {
-    super(message);
+    super(message, options);
   }
 }
 

@@ -4,7 +4,7 @@ import { abortable } from "./abort.js";
 import { callbackOf, optionsOf, signalOf } from "./arguments.js";
 import { Client } from "./client.js";
 import { OcellusError } from "./error.js";
-import { WorkerModel } from "./model.js";
+import { modelOf } from "./model.js";
 import { checkSupport } from "./support.js";
 import type {
   Inspection,
@@ -24,10 +24,8 @@ export { checkSupport, OcellusError };
 export async function load(model: ModelLocation, options?: LoadOptions): Promise<Model> {
   const { onProgress, signal, ...settings } = optionsOf(options);
   const report = callbackOf(onProgress, "onProgress");
-  return inNewWorker(
-    signal,
-    requireSupport,
-    async (client) => new WorkerModel(client, await client.load(model, settings, report)),
+  return inNewWorker(signal, requireSupport, async (client) =>
+    modelOf(client, await client.load(model, settings, report)),
   );
 }
 

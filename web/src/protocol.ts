@@ -1,15 +1,36 @@
 /** The messages between the client and its worker. */
 
 import type { Job } from "./store/session.js";
-import type { Answer, GenerateEvent, GenerateRequest, Inspection, KernelCheck, LoadProgress, Media } from "./types.js";
+import type { Answer, GenerateEvent, GenerateOptions, Inspection, LoadProgress, Model, SelfTest } from "./types.js";
+
+export type Description = Pick<Model, "device" | "family" | "inputs" | "tasks">;
+
+/** A file that the wasm module decodes, pixels, or the samples of each channel. */
+export type Media = Blob | ImageBitmap | Float32Array<ArrayBuffer>[];
+
+/** The numbers index the request's media. */
+export type RequestPart =
+  | { type: "text"; text: string }
+  | { type: "image"; index: number }
+  | { type: "audio"; index: number; sample_rate?: number; channels?: number }
+  | { type: "video"; frames: number[]; fps?: number };
+
+export interface Settings {
+  options: GenerateOptions;
+  config?: Record<string, unknown>;
+}
+
+export interface Request extends Settings {
+  messages: { role: "system" | "user" | "assistant"; content: RequestPart[] }[];
+}
 
 /** For each call: what it takes, what it reports on the way, and what it gives. */
 export interface Calls {
-  load: { input: Job; event: LoadProgress; output: string };
+  load: { input: Job; event: LoadProgress; output: Description };
   inspect: { input: Job & { context: number | null }; event: never; output: Inspection };
-  generate: { input: { request: GenerateRequest; media: Media[] }; event: GenerateEvent; output: Answer };
-  checkKernels: { input: null; event: never; output: KernelCheck[] };
-  constructorRuns: { input: null; event: never; output: number };
+  sampledFrames: { input: { settings: Settings; count: number; fps: number }; event: never; output: number[] };
+  generate: { input: { request: Request; media: Media[] }; event: GenerateEvent; output: Answer };
+  selfTest: { input: null; event: { done: number; total: number }; output: SelfTest };
 }
 
 export type Call = {

@@ -80,12 +80,7 @@ export interface StoredModel {
 
 /** Why Ocellus cannot run here. */
 export type UnsupportedCode =
-  | "no_worker"
-  | "no_wasm"
-  | "insecure_context"
-  | "no_webgpu"
-  | "no_adapter"
-  | "no_timestamp_query";
+  "no_worker" | "no_wasm" | "insecure_context" | "no_webgpu" | "no_adapter" | "no_timestamp_query";
 
 export type Support =
   /** A `software` device is the CPU standing in for a GPU, and is very slow. */

@@ -1,16 +1,16 @@
-/** Runs the wasm module off the page's thread, one call at a time. */
+/** Runs the wasm module off the page's thread. A worker serves one model, one inspection or one self-test. */
 
-import type { Call, Failure, FromWorker, ToWorker } from "./protocol.js";
+import { OcellusError } from "./error.js";
+import { encode } from "./media/encode.js";
+import type { Call, Description, Failure, FromWorker, ToWorker } from "./protocol.js";
 import { type Job, withSources } from "./store/session.js";
 import type { LoadProgress } from "./types.js";
-import init, { checkKernels, constructorRuns, Model } from "./wasm/ocellus.js";
+import init, { Model, selfTest } from "./wasm/ocellus.js";
 
 let model: Model | undefined;
-let closeSources: (() => Promise<void>) | undefined;
 /** The calls that have neither ended nor been cancelled. */
 const wanted = new Set<number>();
-/** Calls wait their turn, so that a load never frees a model that is still answering. */
-let queue: Promise<unknown> = init().catch(crash);
+const ready = init();
 
 function send(message: FromWorker): void {
   postMessage(message);
@@ -26,9 +26,9 @@ function isFailure(error: unknown): error is Failure {
   return error instanceof Error && "code" in error && typeof error.code === "string";
 }
 
-function free(): void {
-  model?.free();
-  model = undefined;
+function loaded(): Model {
+  if (!model) throw new OcellusError("internal", "this worker has no model");
+  return model;
 }
 
 /** The options that are not the store's. */
@@ -36,24 +36,17 @@ function loaderOptions({ options: { update, hub, ...rest } }: Job): object {
   return rest;
 }
 
-async function load(job: Job, report: (progress: LoadProgress) => void): Promise<string> {
-  // Freeing first keeps two models from sharing the device's memory.
-  free();
-  await closeSources?.();
-  closeSources = undefined;
-  try {
-    const { output, notes, close } = await withSources("load", job, async (files, adapter) => {
-      free();
-      model = await Model.load(files, adapter, loaderOptions(job), report);
-      return model.device;
-    });
-    closeSources = close;
-    for (const text of notes) report({ stage: "note", text });
-    return output;
-  } catch (error) {
-    if (isFailure(error)) free();
-    throw error;
-  }
+/** The sources stay open until the worker ends, since towers and tables are read later. */
+async function load(job: Job, report: (progress: LoadProgress) => void): Promise<Description> {
+  const { output, notes } = await withSources("load", job, async (files, adapter) => {
+    // An attempt at an older revision must not share the device's memory.
+    model?.free();
+    model = undefined;
+    model = await Model.load(files, adapter, loaderOptions(job), report);
+    return { device: model.device, ...model.description };
+  });
+  for (const text of notes) report({ stage: "note", text });
+  return output;
 }
 
 async function inspect(job: Job, context: number | null): Promise<unknown> {
@@ -69,22 +62,28 @@ async function perform(call: Call): Promise<unknown> {
     send({ kind: "event", id: call.id, event });
     return wanted.has(call.id);
   };
+  await ready;
   switch (call.name) {
     case "load":
       return load(call.input, report);
     case "inspect":
       return inspect(call.input, call.input.context);
-    case "generate":
-      if (!model) throw Object.assign(new Error("No model is loaded; call load first."), { code: "no_model" });
-      return model.generate(call.input.request, call.input.media, report);
-    case "checkKernels":
-      return checkKernels();
-    case "constructorRuns":
-      return constructorRuns();
+    case "sampledFrames": {
+      const { settings, count, fps } = call.input;
+      return [...loaded().sampledFrames({ ...settings, messages: [] }, count, fps)];
+    }
+    case "generate": {
+      const media = [];
+      for (const item of call.input.media) media.push(await encode(item));
+      return loaded().generate(call.input.request, media, report);
+    }
+    case "selfTest":
+      return selfTest(report);
   }
 }
 
 async function answer(call: Call): Promise<void> {
+  wanted.add(call.id);
   try {
     send({ kind: "done", id: call.id, output: await perform(call) });
   } catch (error) {
@@ -96,12 +95,8 @@ async function answer(call: Call): Promise<void> {
 }
 
 addEventListener("message", ({ data }: MessageEvent<ToWorker>) => {
-  if (data.kind === "cancel") {
-    wanted.delete(data.id);
-  } else {
-    wanted.add(data.id);
-    queue = queue.then(() => answer(data));
-  }
+  if (data.kind === "cancel") wanted.delete(data.id);
+  else void answer(data);
 });
 
 // A trap inside an asynchronous call is thrown outside that call's promise, which then never settles.

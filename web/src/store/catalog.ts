@@ -188,6 +188,6 @@ async function removeEntry(id: string): Promise<void> {
     await (others.length > 0 ? copy.folder.child("weights").remove(key) : erase(copy.folder));
   };
   if (await copy.folder.ifUnused(remove, PATIENCE_MS)) return;
-  const remedy = "close the tab or the client that has it";
+  const remedy = "dispose of the model, or close the tab that has it";
   throw new OcellusError("in_use", `${copy.record.model} is being loaded or run, so nothing was removed; ${remedy}`);
 }

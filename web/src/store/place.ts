@@ -34,7 +34,7 @@ export function locate(wanted: Wanted, hub?: string): Place {
     if (model) return model;
   }
   const what = typeof wanted === "string" ? JSON.stringify(wanted) : "that";
-  const remedy = "give a hub id of the form owner/name, the absolute URL of a folder, or a picked folder with files";
+  const remedy = "give a hub id of the form owner/name, the URL of a folder, or a picked folder with files";
   throw new OcellusError("invalid_name", `${what} is not a valid model; ${remedy}`);
 }
 

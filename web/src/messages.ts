@@ -1,0 +1,78 @@
+/** From OpenAI-shaped messages to those of the wasm module, whose parts index a list of media. */
+
+import { isRecord, shown } from "./arguments.js";
+import { OcellusError } from "./error.js";
+import { takeAudio } from "./media/audio.js";
+import { fromBase64 } from "./media/file.js";
+import { takeImage } from "./media/image.js";
+import { inOrder, type Taken } from "./media/turn.js";
+import { takeVideo } from "./media/video.js";
+import type { Request, RequestPart } from "./protocol.js";
+
+type Message = Request["messages"][number];
+
+const ROLES = new Map<unknown, Message["role"]>([
+  ["system", "system"],
+  ["developer", "system"],
+  ["user", "user"],
+  ["assistant", "assistant"],
+]);
+
+function invalid(where: string, value: unknown, remedy: string): OcellusError {
+  return new OcellusError("invalid_request", `${where} is ${shown(value)}; ${remedy}`);
+}
+
+/** Checks the messages and takes their media as they are now. `signal` ends the downloads that this starts. */
+export function takeMessages(prompt: unknown, signal: AbortSignal): Taken<Message[]> {
+  const messages = typeof prompt === "string" ? [{ role: "user", content: prompt }] : prompt;
+  if (!Array.isArray(messages)) throw invalid("messages", prompt, "give a list of { role, content }, or a string");
+  return inOrder(Array.from(messages, (message, index) => takeMessage(message, `messages[${index}]`, signal)));
+}
+
+function takeMessage(message: unknown, where: string, signal: AbortSignal): Taken<Message> {
+  if (!isRecord(message)) throw invalid(where, message, "give { role, content }");
+  const role = ROLES.get(message.role);
+  if (!role) throw invalid(`${where}.role`, message.role, `use one of ${[...ROLES.keys()].join(", ")}`);
+  const parts = typeof message.content === "string" ? [{ type: "text", text: message.content }] : message.content;
+  if (!Array.isArray(parts)) throw invalid(`${where}.content`, parts, "give a string or a list of parts");
+  const content = inOrder(Array.from(parts, (part, index) => takePart(part, `${where}.content[${index}]`, signal)));
+  return async (turn) => ({ role, content: await content(turn) });
+}
+
+function takePart(part: unknown, where: string, signal: AbortSignal): Taken<RequestPart> {
+  if (!isRecord(part)) throw invalid(where, part, 'give a part such as { type: "image", image }');
+  const { type } = part;
+  const [value, origin] = [part[String(type)], { where: `${where}.${String(type)}`, signal }];
+  const number = (name: string, isWhole: boolean) => {
+    const given = part[name] ?? undefined;
+    const isValid = isWhole ? Number.isInteger(given) : Number.isFinite(given);
+    if (given === undefined || isValid) return given as number | undefined;
+    throw invalid(`${where}.${name}`, given, isWhole ? "give a whole number" : "give a number");
+  };
+  const url = isRecord(value) ? value.url : value;
+
+  switch (type) {
+    case "text":
+      if (typeof value !== "string") throw invalid(origin.where, value, "give a string");
+      // Cutting a string can split a surrogate pair, which UTF-8 cannot hold.
+      return async () => ({ type, text: value.toWellFormed() });
+    case "image":
+    case "image_url": {
+      const image = takeImage(type === "image" ? value : url, origin);
+      return async (turn) => ({ type: "image", index: await image(turn) });
+    }
+    case "audio":
+      return takeAudio(value, { sample_rate: number("sample_rate", true), channels: number("channels", true) }, origin);
+    case "input_audio": {
+      const data = isRecord(value) ? value.data : undefined;
+      if (typeof data !== "string") throw invalid(`${origin.where}.data`, data, "give a file in base64");
+      return takeAudio(fromBase64(data, origin), {}, origin);
+    }
+    case "video":
+      return takeVideo(value, number("fps", false), origin);
+    case "video_url":
+      return takeVideo(url, undefined, origin);
+    default:
+      throw invalid(`${where}.type`, type, "use text, image, audio, video, image_url, input_audio or video_url");
+  }
+}
