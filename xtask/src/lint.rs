@@ -23,7 +23,7 @@ pub fn run(paths: &Paths) -> Result<()> {
         cargo(paths).args(["clippy", "--package", "xtask", "--all-targets"]).args(DENY_WARNINGS).run(),
         // The optimised profile shares its compiled macros and build scripts with the tests.
         cargo(paths).arg("clippy").args(PRODUCT).arg("--all-targets").args(DENY_WARNINGS).run(),
-        wasm.cargo(paths, "clippy")?.args(WASM_PRODUCT).args(DENY_WARNINGS).run(),
+        wasm.cargo(paths, "clippy")?.arg("--release").args(WASM_PRODUCT).args(DENY_WARNINGS).run(),
         web::build_module(paths).and_then(|()| node.script("typecheck")?.run()),
     ];
     let failures: Vec<_> = outcomes.into_iter().filter_map(Result::err).map(|error| format!("\n  {error:#}")).collect();

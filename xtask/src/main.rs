@@ -25,8 +25,8 @@ use crate::random_model::Contents;
 /// another one would compile burn again.
 const PRODUCT: [&str; 4] = ["--release", "--workspace", "--exclude", "xtask"];
 
-/// The same for the browser's module.
-const WASM_PRODUCT: [&str; 3] = ["--release", "--package", "ocellus-wasm"];
+/// The same for the browser's module, without the profile: it is built with `web` and checked with `release`.
+const WASM_PRODUCT: [&str; 2] = ["--package", "ocellus-wasm"];
 
 /// Sets up, builds, tests and measures Ocellus. Tools go to OCELLUS_TOOLS, by default ~/.cache/ocellus-dev.
 #[derive(Parser)]
@@ -34,7 +34,7 @@ const WASM_PRODUCT: [&str; 3] = ["--release", "--package", "ocellus-wasm"];
 enum Job {
     /// Install what the tests need: the wasm target, a Vulkan driver, ffmpeg, Chromium, Node and npm packages
     Setup,
-    /// Build the page into web/dist and serve it on this machine
+    /// Build the npm package into web/dist/ocellus and the demo page around it, and serve them on this machine
     Web {
         /// The port to listen on; 0 takes any free one
         #[arg(long, default_value_t = 8080)]

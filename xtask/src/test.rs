@@ -5,7 +5,7 @@ use std::thread;
 use anyhow::Result;
 
 use crate::paths::Paths;
-use crate::process::{Run, cargo};
+use crate::process::{Run, cargo, forget_xtask_package};
 use crate::server::Server;
 use crate::setup::{self, Ffmpeg, Node, Vulkan};
 use crate::{PRODUCT, web};
@@ -37,10 +37,13 @@ fn native(paths: &Paths, full: bool) -> Result<()> {
 fn browser(paths: &Paths, full: bool, pattern: &str) -> Result<()> {
     let (node, chromium) = (Node::with_packages(paths)?, setup::chromium(paths)?);
     web::build(paths, &node)?;
-    let server = Server::listen(0, web::site().with_folder("tests/fixtures").with_folder("examples"))?;
+    let site = web::site().with_folder("tests/fixtures").with_folder("examples").with_folder("web/tests/tab");
+    let server = Server::listen(0, site)?;
     let url = server.url();
     thread::spawn(move || server.serve());
-    node.script("test")?
+    forget_xtask_package(&mut node.script("test")?)
+        // The install from a git URL builds the package again.
+        .env("CARGO_TARGET_DIR", &paths.target)
         .env("CHROMIUM", std::path::absolute(chromium)?)
         .env("OCELLUS_TEST_URL", url)
         .env("OCELLUS_TEST_PATTERN", pattern)

@@ -1,4 +1,4 @@
-//! Builds the page into `web/dist`, which any static host can serve as it is.
+//! Builds the npm package into `web/dist/ocellus` and the demo page around it. Any static host can serve `web/dist`.
 
 use std::path::Path;
 use std::{env, fs};
@@ -13,6 +13,11 @@ use crate::server::{Server, Site};
 use crate::setup::{Node, WasmToolchain};
 
 const DIST: &str = "web/dist";
+const PACKAGE: &str = "web/dist/ocellus";
+const BINDINGS: &str = "web/dist/ocellus/wasm";
+
+/// Cargo's profile for a small module.
+const PROFILE: &str = "web";
 
 /// Builds the page and, given a port, serves it until interrupted.
 pub fn run(paths: &Paths, port: Option<u16>) -> Result<()> {
@@ -34,24 +39,35 @@ pub fn site() -> Site {
 /// Builds everything in `web/dist`.
 pub fn build(paths: &Paths, node: &Node) -> Result<()> {
     build_module(paths)?;
-    for entry in fs::read_dir("web/static")? {
-        let entry = entry?;
-        fs::copy(entry.path(), Path::new(DIST).join(entry.file_name()))?;
+    // What an earlier build left would be packed and served.
+    remove_all_but(DIST, PACKAGE)?;
+    remove_all_but(PACKAGE, BINDINGS)?;
+    node.script("build")?.prepare()?;
+    node.script("build:demo")?.prepare()
+}
+
+fn remove_all_but(folder: &str, kept: &str) -> Result<()> {
+    for entry in fs::read_dir(folder).with_context(|| format!("cannot read {folder}"))? {
+        match entry?.path() {
+            path if path == Path::new(kept) => {}
+            path if path.is_dir() => paths::remove(&path)?,
+            path => fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?,
+        }
     }
-    node.script("build")?.run()
+    Ok(())
 }
 
 /// Builds the wasm module with its JavaScript bindings and their types, which the worker is checked against.
 pub fn build_module(paths: &Paths) -> Result<()> {
     let toolchain = WasmToolchain::get(paths)?;
-    toolchain.cargo(paths, "build")?.args(WASM_PRODUCT).run()?;
-    let module = toolchain.release_folder(paths).join("ocellus_wasm.wasm");
-    let folder = Path::new(DIST).join("wasm");
+    toolchain.cargo(paths, "build")?.args(["--profile", PROFILE]).args(WASM_PRODUCT).run()?;
+    let module = toolchain.output_folder(paths, PROFILE).join("ocellus_wasm.wasm");
+    let folder = Path::new(BINDINGS);
     // Unoptimised, wasm-bindgen is slow on a module of this size, so it runs only when the module or xtask is new.
     let modified = |file: &Path| fs::metadata(file)?.modified();
     let module_time = modified(&module).with_context(|| format!("cannot read {}", module.display()))?;
     let recipe = format!("{module_time:?} {:?}", modified(&env::current_exe()?)?);
-    paths::make_once(&folder, &recipe, || {
+    paths::make_once(folder, &recipe, || {
         eprintln!("Writing the bindings to {}", folder.display());
         Bindgen::new()
             .input_path(&module)
@@ -62,6 +78,6 @@ pub fn build_module(paths: &Paths) -> Result<()> {
             .keep_debug(false)
             .remove_name_section(true)
             .remove_producers_section(true)
-            .generate(&folder)
+            .generate(folder)
     })
 }

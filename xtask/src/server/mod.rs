@@ -21,7 +21,7 @@ use self::connection::Request;
 use self::models::Models;
 use self::range::Wanted;
 
-/// Stands in for `web/static/host.json`, and so tells the page to take models from here instead of the hub.
+/// Stands in for the demo's `host.json`, and so tells it to take models from here instead of the hub.
 const HOST_SETTINGS: &str = r#"{ "models": "/models/" }"#;
 
 /// What a server offers.
@@ -185,6 +185,8 @@ fn content_type(path: &str) -> &'static str {
         Some("wasm") => "application/wasm",
         Some("png") => "image/png",
         Some("jpg" | "jpeg") => "image/jpeg",
+        Some("svg") => "image/svg+xml",
+        Some("webmanifest") => "application/manifest+json",
         _ => "application/octet-stream",
     }
 }

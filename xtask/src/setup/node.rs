@@ -29,7 +29,9 @@ impl Node {
         let node = Self::get(paths).with_context(|| format!("install Node.js {OLDEST} or later, with npm"))?;
         let lock = fs::read_to_string("web/package-lock.json").context("cannot read web/package-lock.json")?;
         paths::make_once(Path::new("web/node_modules"), &lock, || {
-            node.command(NPM)?.args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"]).current_dir("web").prepare()
+            let mut npm = node.command(NPM)?;
+            npm.args(["ci", "--ignore-scripts", "--no-audit", "--no-fund", "--include=dev", "--no-dry-run"]);
+            npm.current_dir("web").prepare()
         })?;
         Ok(node)
     }
@@ -68,6 +70,8 @@ impl Node {
         let mut command = Command::new(self.bin.join(program));
         // npm and the packages' programs find `node` by name.
         command.env("PATH", prepended("PATH", [self.bin.clone()])?);
+        // An npm that runs the package's `prepare` passes its own settings down, such as where it installs.
+        command.env_remove("npm_config_global").env_remove("npm_config_location");
         Ok(command)
     }
 }

@@ -65,9 +65,9 @@ impl WasmToolchain {
         Ok(command)
     }
 
-    /// Where optimised builds put their modules.
-    pub fn release_folder(&self, paths: &Paths) -> PathBuf {
-        self.target_folder(paths).join(TARGET).join("release")
+    /// Where builds with a profile put their modules.
+    pub fn output_folder(&self, paths: &Paths, profile: &str) -> PathBuf {
+        self.target_folder(paths).join(TARGET).join(profile)
     }
 
     fn target_folder(&self, paths: &Paths) -> PathBuf {
