@@ -22,6 +22,7 @@ async function open(): Promise<void> {
   ui.shoot.disabled = ui.film.disabled = true;
   ui.film.hidden = !profile().inputs.includes("video");
   ui.film.textContent = "Record a clip";
+  showAlert("");
   ui.dialog.showModal();
   try {
     const opened = await openDevice("camera");

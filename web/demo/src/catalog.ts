@@ -24,7 +24,7 @@ export interface Listed {
 export const DEFAULT_MODEL: Listed = {
   id: "HuggingFaceTB/SmolVLM-256M-Instruct",
   name: "SmolVLM 256M",
-  about: "Talks about pictures. The one to start with.",
+  about: "Talks about pictures. Start here.",
   bytes: 517e6,
   checked: true,
   quantize: "none",

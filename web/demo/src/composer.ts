@@ -20,12 +20,13 @@ const ui = {
   send: byId("send", HTMLButtonElement),
 };
 
+const isTouch = () => matchMedia("(pointer: coarse)").matches;
 const chosenTask = () => (profile().kind === "tasks" ? (ui.task.value as Task) : undefined);
 
 function placeholder(): string {
   const { kind, inputs } = profile();
   if (kind === "source") return "Paste an article";
-  return inputs.includes("image") ? "Ask a question, or drop a picture here" : "Ask a question";
+  return inputs.includes("image") && !isTouch() ? "Ask a question, or drop a picture here" : "Ask a question";
 }
 
 function fitMessage(): void {
@@ -61,8 +62,7 @@ function written(): Question {
 
 export function focusComposer(): void {
   // On a touch screen that would bring up the keyboard over the answer.
-  const isTouch = matchMedia("(pointer: coarse)").matches;
-  (ui.message.hidden || isTouch ? ui.send : ui.message).focus();
+  (ui.message.hidden || isTouch() ? ui.send : ui.message).focus();
 }
 
 /** Puts a question in the form. */
@@ -73,7 +73,8 @@ export function compose(question: Question): void {
 }
 
 function fillTaskMenu(): void {
-  for (const [label, tasks] of Map.groupBy(Object.entries(TASKS), ([, { group }]) => group)) {
+  for (const label of new Set(Object.values(TASKS).map(({ group }) => group))) {
+    const tasks = Object.entries(TASKS).filter(([, { group }]) => group === label);
     ui.task.append(make("optgroup", { label }, ...tasks.map(([tag, entry]) => new Option(entry.label, tag))));
   }
 }
@@ -98,6 +99,8 @@ export function setUpComposer(ask: (question: Question) => boolean): void {
     event.preventDefault();
     void send();
   });
+  // The second half of a double click would stop what the first began.
+  ui.send.addEventListener("click", (event) => event.detail > 1 && event.preventDefault());
   ui.form.addEventListener("submit", (event) => {
     event.preventDefault();
     if (busy.value) stop();

@@ -49,7 +49,7 @@ function showResult({ device, checks, speed }: SelfTest): void {
   showReport(device, figures, failures);
   ui.status.textContent =
     failures.length > 0
-      ? "Some kernels are wrong on this device, so answers may be too. Please send us the report."
+      ? "Some kernels are wrong on this device, so answers may be too. Please file an issue with this report."
       : "Every kernel is right on this device.";
 }
 

@@ -17,10 +17,10 @@ const ui = {
 function cost(): string {
   const { id, quantize } = choice.value;
   if (loaded.value) return `${nameOf(id)} is ready.`;
-  if (isStored(id, quantize)) return `${nameOf(id)} is stored in this browser, so nothing is downloaded.`;
+  if (isStored(id, quantize)) return `${nameOf(id)} is stored in this browser.`;
   const bytes = listed(id)?.bytes;
-  const verb = id.startsWith("folder:") ? "loads" : "downloads";
-  return `Your first question ${verb} ${nameOf(id)}${bytes ? `, which is ${size(bytes)}` : ""}.`;
+  if (bytes) return `The first question downloads the model: ${size(bytes)}.`;
+  return `The first question ${id.startsWith("folder:") ? "loads" : "downloads"} the model.`;
 }
 
 function place(): string {

@@ -30,7 +30,7 @@ pageTest("one click runs the example, with progress and figures", { script: { ho
   };
   const goOn = (holdAt) => page.evaluate((holdAt) => Object.assign(script, { holdAt }) && resume(), holdAt);
 
-  await page.getByText("Your first question downloads SmolVLM 256M, which is 517 MB.").waitFor();
+  await page.getByText("The first question downloads the model: 517 MB.").waitFor();
   assert.deepEqual(await page.evaluate(() => calls), []);
   await button(page, "What is in this picture?").click();
   assert.equal(await progress("Downloading SmolVLM 256M", "129 MB of 516 MB"), 0.25);
@@ -93,8 +93,11 @@ pageTest("Stop ends a download or an answer, and keeps what was said", { script:
   await answered(page, () => button(page, "Stop").click());
   assert.match(await page.locator(".figures").last().textContent(), /^Stopped/);
 
-  await rescript(page, { holdAt: null });
-  await answered(page, () => button(page, "Send").click());
+  await rescript(page, { holdAt: "prefill" });
+  await button(page, "Send").dblclick();
+  await page.getByText("32 of 80 tokens").waitFor();
+  await answered(page, () => page.evaluate(() => resume()));
+  assert.equal(await lastText(page), "A cat with green eyes.", "a double click stopped it");
   assert.deepEqual(await messages(page), [user("cut"), assistant("A cat "), user("next")]);
 });
 
