@@ -1,16 +1,20 @@
 /** Every browser test, in one process so that they share a browser and never compete for the device. */
 
+import "./api.js";
 import "./audio.js";
 import "./controls.js";
 import "./conversations.js";
 import "./encoder-decoders.js";
+import "./examples.js";
 import "./families.js";
+import "./images.js";
 import "./multimodal.js";
 import "./network.js";
 import "./page.js";
 import "./runtime.js";
 import "./store.js";
+import "./videos.js";
 import "./visits.js";
-import { requireAMatch } from "./harness.js";
+import { declareSharedTests } from "./harness.js";
 
-requireAMatch();
+declareSharedTests();

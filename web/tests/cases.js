@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { SITE } from "./harness.js";
+import { FULL, SITE } from "./harness.js";
 
 const TOP = 5;
 
@@ -32,12 +32,18 @@ export function named(cases, name) {
   return cases.find((recorded) => recorded.name === name) ?? assert.fail(`no case is named ${name}`);
 }
 
-/** Only a native build can decode a video file. */
+/** The cases that are named, or under `--full` all of them. */
+export function chosen(cases, everyday) {
+  const few = everyday.map((name) => named(cases, name));
+  return FULL ? cases : few;
+}
+
+/** A browser turns a video's colours into RGB in its own way, so these are compared apart. */
 export function hasVideoFile({ messages }) {
   return messages.some(({ content }) => content.some(({ type, path }) => type === "video" && path));
 }
 
-/** One picture and a question, which is all that the page can ask. */
+/** One picture and a question. */
 export const PICTURE_CASE =
   TINY.find(
     ({ model, images, system, max_image_tokens }) =>
@@ -63,17 +69,16 @@ export function mediaPaths({ images, messages }) {
   return images ?? messages.flatMap(({ content }) => content.flatMap(({ path, frames }) => frames ?? path ?? []));
 }
 
-/** The case's request, whose images, sounds and video frames count through its `mediaPaths`. */
-export function requestFor(recorded) {
+/** The case's messages, with the URLs of its media, and its options under any `more`. */
+export function requestFor(recorded, more = {}) {
   const { messages, options } = recorded.messages ? recorded : asConversation(recorded);
-  let index = 0;
-  const numbered = (part) => {
-    if (part.type === "video") return { type: "video", frames: part.frames.map(() => index++) };
-    return part.type === "text" ? part : { type: part.type, index: index++ };
-  };
+  const linked = ({ type, text, path, frames }) => ({
+    type,
+    [type]: text ?? frames?.map((frame) => SITE + frame) ?? SITE + path,
+  });
   return {
-    messages: messages.map(({ role, content }) => ({ role, content: content.map(numbered) })),
-    options: { ...options, logprobs: true, top_logprobs: TOP },
+    messages: messages.map(({ role, content }) => ({ role, content: content.map(linked) })),
+    options: { ...options, logprobs: true, top_logprobs: TOP, ...more },
   };
 }
 

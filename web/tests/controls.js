@@ -1,26 +1,35 @@
 /** Generation controls: recorded answers, structured output, config files, refusals and cancelling. */
 
 import assert from "node:assert/strict";
-import { assertAllAnswer, assertAnswers, assertFails, generate, load } from "./calls.js";
-import { CONTROLS, named, requestFor } from "./cases.js";
-import { browserTest, FULL } from "./harness.js";
+import { assertAnswers, assertRefused, checkpointTests, generate, modelTest } from "./calls.js";
+import { CONTROLS, chosen, named, requestFor } from "./cases.js";
 
-const LONG = 100;
 const BEAMS = named(CONTROLS, "beams-repetition");
 
+/** One of each kind of search, rule and ending. */
+const EVERYDAY = [
+  "beams-5-return-3",
+  "beams-stop-words",
+  "beams-choices",
+  "repetition-image",
+  "presence-and-frequency",
+  "ngrams",
+  "bad-words",
+  "bias",
+  "forced-eos",
+  "stop-word-across-tokens",
+  "choices-multi-byte",
+  "lookup-with-penalty",
+  "max-pixels",
+];
+
 function withOptions(options, config) {
-  return { messages: requestFor(BEAMS).messages, options, config };
+  return { messages: requestFor(BEAMS).messages, options: { ...options, config } };
 }
 
-const affordable = CONTROLS.filter(({ expected }) => FULL || expected.token_ids.length < LONG);
+checkpointTests("controls", chosen(CONTROLS, EVERYDAY));
 
-for (const model of new Set(affordable.map(({ model }) => model))) {
-  const cases = affordable.filter((recorded) => recorded.model === model);
-  browserTest(`controls: ${model.split("/").at(-1)}`, (page, t) => assertAllAnswer(page, t, cases));
-}
-
-browserTest("controls: a regex and a JSON schema", async (page) => {
-  await load(page, BEAMS);
+modelTest("controls: a regex and a JSON schema", BEAMS, async (page) => {
   const json_schema = {
     $defs: { colour: { enum: ["red", "grün"] } },
     type: "object",
@@ -31,7 +40,7 @@ browserTest("controls: a regex and a JSON schema", async (page) => {
   const regex = "[0-9]{2}-[а-я]{2}🐈";
   for (const search of [{ temperature: 1.5, seed: 1 }, { num_beams: 2 }]) {
     const textUnder = async (constraint) => {
-      const { answer } = await generate(page, BEAMS, withOptions({ max_new_tokens: 100, ...search, ...constraint }));
+      const { answer } = await generate(page, withOptions({ max_new_tokens: 100, ...search, ...constraint }));
       assert.equal(answer.finish_reason, "stop", answer.text);
       return answer.text;
     };
@@ -40,20 +49,18 @@ browserTest("controls: a regex and a JSON schema", async (page) => {
   }
 });
 
-browserTest("controls: the deepest patterns that are accepted fit the stack", async (page) => {
-  await load(page, BEAMS);
+modelTest("controls: the deepest patterns that are accepted fit the stack", BEAMS, async (page) => {
   const link = (at) => ({ type: "array", items: { $ref: `#/$defs/${at + 1}` } });
   const alias = (at) => ({ $ref: `#/$defs/${at + 1}`, type: "array" });
   const chain = (length, make) => ({ $defs: [...Array.from({ length }, (_, at) => make(at)), {}], $ref: "#/$defs/0" });
   const regex = `${"(".repeat(40)}a${")*b".repeat(40)}`;
   for (const pattern of [{ json_schema: chain(60, link) }, { json_schema: chain(120, alias) }, { regex }]) {
-    const { answer } = await generate(page, BEAMS, withOptions({ max_new_tokens: 1, ...pattern }));
+    const { answer } = await generate(page, withOptions({ max_new_tokens: 1, ...pattern }));
     assert.equal(answer.token_ids.length, 1);
   }
 });
 
-browserTest("controls: a config file lies under the options", async (page) => {
-  await load(page, BEAMS);
+modelTest("controls: a config file lies under the options", BEAMS, async (page) => {
   const { num_beams, repetition_penalty, ...options } = requestFor(BEAMS).options;
   const settings = { num_beams, repetition_penalty, max_length: 1024 };
   const transformers = { ...settings, max_new_tokens: 2, use_cache: true };
@@ -61,8 +68,7 @@ browserTest("controls: a config file lies under the options", async (page) => {
   for (const config of [transformers, genai]) await assertAnswers(page, BEAMS, withOptions(options, config));
 });
 
-browserTest("error: a refused control, after which the model still answers", async (page) => {
-  await load(page, BEAMS);
+modelTest("error: a refused control, after which the model still answers", BEAMS, async (page) => {
   const refused = [
     ["invalid_option", withOptions({ num_beams: 0 })],
     ["invalid_option", withOptions({ regex: "(unclosed" })],
@@ -70,21 +76,20 @@ browserTest("error: a refused control, after which the model still answers", asy
     ["unsupported_option", withOptions({ penalty_alpha: 0.6 })],
     ["unsupported_option", withOptions({}, { guidance_scale: 1.5 })],
   ];
-  for (const [code, request] of refused) await assertFails(page, code, (sent) => client.generate(sent), request);
+  for (const [code, request] of refused) await assertRefused(page, code, request);
   await assertAnswers(page, BEAMS);
 });
 
-browserTest("controls: a beam search is cancelled, after which the model still answers", async (page) => {
-  await load(page, BEAMS);
+modelTest("controls: a beam search is cancelled, after which the model still answers", BEAMS, async (page) => {
   const endless = 900;
   const answer = await page.evaluate(
-    (request) => {
+    ({ messages, options }) => {
       const controller = new AbortController();
       let steps = 0;
       const onEvent = ({ type, stage }) => {
         if (type === "progress" && stage === "decode" && ++steps === 3) controller.abort();
       };
-      return client.generate(request, [], onEvent, controller.signal);
+      return model.generate(messages, { ...options, onEvent, signal: controller.signal });
     },
     withOptions({ num_beams: 3, min_new_tokens: endless, max_new_tokens: endless }),
   );

@@ -2,9 +2,8 @@
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { assertAnswers, load } from "./calls.js";
+import { assertAnswers, modelTest } from "./calls.js";
 import { CONVERSATIONS, named, repoPath } from "./cases.js";
-import { browserTest } from "./harness.js";
 
 const promptOf = (name) => named(CONVERSATIONS, name).expected.prompt_token_ids;
 
@@ -15,9 +14,12 @@ async function assertReuses(page, name, least, most = promptOf(name).length) {
   assert.ok(least <= reused && reused <= most, `${name} reused ${reused} tokens, not ${least} to ${most}`);
 }
 
-browserTest("conversation: with pictures", async (page) => {
+function conversationTest(name, first, body) {
+  modelTest(`conversation: ${name}`, named(CONVERSATIONS, first), body, { fresh: true });
+}
+
+conversationTest("with pictures", "first", async (page) => {
   const first = named(CONVERSATIONS, "first");
-  await load(page, first);
   const { image_token_id } = JSON.parse(readFileSync(repoPath(`${first.model}/config.json`), "utf8"));
   const isImage = (id) => id === image_token_id;
   const lastPicture = promptOf("follow-up-with-image").findLastIndex(
@@ -32,8 +34,7 @@ browserTest("conversation: with pictures", async (page) => {
   await assertReuses(page, "image-in-assistant-turn", 0);
 });
 
-browserTest("conversation: text, then an earlier turn edited", async (page) => {
-  await load(page, named(CONVERSATIONS, "text-first"));
+conversationTest("text, then an earlier turn edited", "text-first", async (page) => {
   const edit = promptOf("text-edited").findIndex((id, at) => id !== promptOf("text-follow-up")[at]);
 
   await assertReuses(page, "text-first", 0, 0);

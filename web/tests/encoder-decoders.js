@@ -1,56 +1,71 @@
-/** The tiny Florence-2 and BART checkpoints. One tab serves each, since compiling the shaders takes the longest. */
+/** The tiny Florence-2 and BART checkpoints. */
 
 import assert from "node:assert/strict";
-import { assertAllAnswer, assertAnswers, assertRefused } from "./calls.js";
-import { BART, FLORENCE, mediaPaths, named, requestFor } from "./cases.js";
-import { browserTest, FULL } from "./harness.js";
+import { asOnAGpuTest, assertAnswers, assertFails, assertRefused, checkpointTests, modelTest } from "./calls.js";
+import { assertAgrees, BART, chosen, FLORENCE, named, requestFor } from "./cases.js";
+import { FULL } from "./harness.js";
 
 const CASES = [...FLORENCE, ...BART];
-
-/** These cases of a checkpoint, or all of them. */
-function casesOf(checkpoint, names) {
-  if (FULL) return CASES.filter(({ model }) => model.endsWith(`/tiny-${checkpoint}`));
-  return names.map((name) => named(CASES, `${checkpoint}-${name}`));
-}
+const EVERYDAY = ["florence2-sequences", "florence2-region-turned", "bart-defaults", "bart-source-at-limit"];
+const [BOXES, CAPTION, SUMMARY] = ["florence2-od", "florence2-caption", "bart-defaults"].map((name) =>
+  named(CASES, name),
+);
 
 function withSecondTurn(request) {
-  const said = (role) => ({ role, content: [{ type: "text", text: "Go on." }] });
+  const said = (role) => ({ role, content: "Go on." });
   return { ...request, messages: [...request.messages, said("assistant"), said("user")] };
 }
 
-browserTest("encoder-decoder: tiny-florence2", async (page, t) => {
-  const names = ["od-greedy", "sequences", "quadrilaterals", "mask", "free-text", "region-turned", "turned"];
-  await assertAllAnswer(page, t, casesOf("florence2", names));
+checkpointTests("encoder-decoder", chosen(CASES, EVERYDAY));
 
-  const [boxes, caption] = ["od", "caption"].map((name) => named(CASES, `florence2-${name}`));
-  const [request, paths] = [requestFor(boxes), mediaPaths(boxes)];
-  const asking = (...content) => ({ messages: [{ role: "user", content }] });
-  const [image, tag] = request.messages[0].content;
-  await assertRefused(page, "invalid_request", withSecondTurn(request), paths);
-  await assertRefused(page, "invalid_request", asking(image, image, tag), paths);
-  await assertRefused(page, "invalid_option", { ...request, options: { region: [1, 2, 3, 4] } }, paths);
-  const unknown = asking(image, { type: "text", text: "<DETECT>" });
-  assert.match(await assertRefused(page, "invalid_request", unknown, paths), /<OCR_WITH_REGION>/);
+modelTest(
+  "encoder-decoder: Florence-2's refusals, its note on a cut answer, and its kept picture",
+  BOXES,
+  async (page) => {
+    const request = requestFor(BOXES);
+    const asking = (...content) => ({ messages: [{ role: "user", content }] });
+    const [image, tag] = request.messages[0].content;
+    await assertRefused(page, "invalid_request", withSecondTurn(request));
+    await assertRefused(page, "invalid_request", asking(image, image, tag));
+    await assertRefused(page, "invalid_option", { ...request, options: { region: [1, 2, 3, 4] } });
+    const unknown = asking(image, { type: "text", text: "<DETECT>" });
+    assert.match(await assertRefused(page, "invalid_request", unknown), /<OCR_WITH_REGION>/);
 
-  const { events } = await assertAnswers(page, boxes);
-  const notes = events.filter(({ type }) => type === "note").map(({ text }) => text);
-  assert.match(notes.join("\n"), /cut off/);
-  const { answer } = await assertAnswers(page, caption);
-  assert.ok(answer.reused_tokens > 0, "the tower ran again on the same picture");
-});
-
-browserTest("encoder-decoder: tiny-florence2-microsoft", (page, t) =>
-  assertAllAnswer(page, t, casesOf("florence2-microsoft", ["od-greedy", "od", "region-tokens", "encoder-repetition"])),
+    const { events } = await assertAnswers(page, BOXES);
+    const notes = events.filter(({ type }) => type === "note").map(({ text }) => text);
+    assert.match(notes.join("\n"), /cut off/);
+    const { answer } = await assertAnswers(page, CAPTION);
+    assert.ok(answer.reused_tokens > 0, "the tower ran again on the same picture");
+  },
 );
 
-browserTest("encoder-decoder: tiny-bart", async (page, t) => {
-  const cases = casesOf("bart", ["greedy-stop", "defaults", "sequences", "encoder-ngrams", "source-at-limit"]);
-  await assertAllAnswer(page, t, cases);
-  await assertRefused(page, "invalid_request", withSecondTurn(requestFor(cases[0])), []);
+modelTest("encoder-decoder: task gives Florence-2's results", BOXES, async (page) => {
+  const run = ([task, image, options]) => model.task(task, image, options);
+  for (const name of ["od-greedy", "grounding-stop", "quadrilaterals", "mask", "region-pixels"]) {
+    const recorded = named(CASES, `florence2-${name}`);
+    const { messages, options } = requestFor(recorded);
+    const [{ image }, { text }] = messages[0].content;
+    const [[task, result]] = Object.entries(recorded.expected.parsed);
+    const answer = await page.evaluate(run, [task, image, { ...options, text: text.slice(task.length) }]);
+    assertAgrees(answer, recorded);
+    assert.deepEqual(answer.result, result);
+  }
+
+  const { image } = requestFor(BOXES).messages[0].content[0];
+  assert.match(await assertFails(page, "invalid_request", run, ["OD", image]), /<OD>.*<OCR>|<OCR>.*<OD>/);
+  await assertFails(page, "invalid_option", run, ["<CAPTION_TO_PHRASE_GROUNDING>", image, { text: 3 }]);
+  const abortOnceBegun = (image) => {
+    const controller = new AbortController();
+    const options = { min_new_tokens: 100, max_new_tokens: 100 };
+    return model.task("<OD>", image, { ...options, signal: controller.signal, onEvent: () => controller.abort() });
+  };
+  await assertFails(page, "aborted", abortOnceBegun, image);
+});
+
+modelTest("encoder-decoder: BART takes one turn", SUMMARY, async (page) => {
+  await assertRefused(page, "invalid_request", withSecondTurn(requestFor(SUMMARY)));
 });
 
 for (const name of FULL ? ["florence2-microsoft-od", "bart-defaults"] : []) {
-  browserTest(`encoder-decoder: ${name}, with hardware kernels and small buffers`, (page, t) =>
-    assertAllAnswer(page, t, [named(CASES, name)], { kernels: "hardware", max_buffer_bytes: 20000 }),
-  );
+  asOnAGpuTest("encoder-decoder", named(CASES, name));
 }

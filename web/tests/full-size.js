@@ -10,23 +10,23 @@ const trial = JSON.parse(process.env.OCELLUS_TRIAL);
 /** A tab that hangs must not hold up the other models for ever. */
 const TIMEOUT_MS = 90 * 60_000;
 
-async function load({ model, quantize }) {
-  const { Client } = await import("/client.js");
-  globalThis.client = new Client();
+async function load(trial) {
+  globalThis.ocellus = await import("/ocellus/index.js");
   let shown = 0;
-  await client.load(model, { quantize }, ({ done, total }) => {
+  const onProgress = ({ stage, done, total, text }) => {
+    if (stage === "note") return console.info(text);
     const percent = 10 * Math.floor((10 * done) / total);
     if (percent > shown) console.info(`${percent}% loaded`);
     shown = percent;
-  });
+  };
+  globalThis.model = await ocellus.load(trial.model, { quantize: trial.quantize, onProgress });
 }
 
 function generate([{ system, prompt, new_tokens }, image]) {
-  const content = [...(image ? [{ type: "image", index: 0 }] : []), { type: "text", text: prompt }];
+  const content = [...(image ? [{ type: "image", image: new Uint8Array(image) }] : []), { type: "text", text: prompt }];
   const messages = [{ role: "user", content }];
-  if (system) messages.unshift({ role: "system", content: [{ type: "text", text: system }] });
-  const options = { do_sample: false, num_beams: 1, max_new_tokens: new_tokens, logprobs: true };
-  return client.generate({ messages, options }, image ? [new Uint8Array(image)] : []);
+  if (system) messages.unshift({ role: "system", content: system });
+  return model.generate(messages, { do_sample: false, num_beams: 1, max_new_tokens: new_tokens, logprobs: true });
 }
 
 /** Runs in the worker, where initialising again gives the running module's exports. A wasm heap never shrinks. */
@@ -39,7 +39,8 @@ async function measure(page) {
   let requests = [];
   page.context().on("request", (request) => requests.push(request.url()));
   page.on("console", (message) => console.error(`${message.type()}: ${message.text()}`));
-  await page.goto(trial.site);
+  // Any document of the site will do, but the demo page would add requests and storage of its own.
+  await page.goto(`${trial.site}host.json`);
   await page.evaluate(load, trial);
   const seen = requests.some((url) => url.includes(".safetensors"));
   assert.ok(seen, "the worker's requests are not seen");
@@ -50,7 +51,7 @@ async function measure(page) {
   const heap_bytes = await page.workers().at(-1).evaluate(heapBytes);
   const stored_bytes = await page.evaluate(async () => (await navigator.storage.estimate()).usage);
   const inspection = await page.evaluate(
-    ([{ model, inputs }, context]) => client.inspect(model, { inputs }, context),
+    ([{ model, inputs }, context]) => ocellus.inspect(model, { inputs, context }),
     [trial, answer.prompt_token_ids.length + trial.new_tokens],
   );
   return { answer, inspection, heap_bytes, stored_bytes, requests: counted };

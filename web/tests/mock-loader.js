@@ -5,8 +5,8 @@ import { byteAt } from "./mock-server.js";
 
 /** Runs in the worker. */
 async function install(site, byteAt) {
-  const { withSources } = await import(`${site}store/session.js`);
-  const { patience } = await import(`${site}store/http.js`);
+  const { withSources } = await import(`${site}ocellus/store/session.js`);
+  const { patience } = await import(`${site}ocellus/store/http.js`);
   Object.assign(patience, { pausesMs: [1, 1], silenceMs: 2000 });
   const FILE = "model.safetensors";
   const HEADER = 1024;

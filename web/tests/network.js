@@ -2,8 +2,8 @@
 
 import assert from "node:assert/strict";
 import { assertAnswers, assertEachAnswers, assertRefused, load } from "./calls.js";
-import { GEMMA, mediaPaths, modelUrl, named, PHI_MULTIMODAL, requestFor } from "./cases.js";
-import { browserTest, FULL, SITE, startClient } from "./harness.js";
+import { GEMMA, mediaPaths, named, PHI_MULTIMODAL, requestFor } from "./cases.js";
+import { FULL, packageTest, SITE } from "./harness.js";
 
 /** Lists the requests of the tab and of its worker from now on. */
 function recordRequests(page) {
@@ -25,26 +25,25 @@ const SILENT = [
 
 for (const [all, names] of FULL ? SILENT : SILENT.slice(0, 1)) {
   const cases = names.map((name) => named(all, name));
-  browserTest(`network: ${cases[0].model.split("/").at(-1)} makes no request once it is loaded`, async (page, t) => {
+  packageTest(`network: ${cases[0].model.split("/").at(-1)} makes no request once it is loaded`, async (page, t) => {
     const requests = recordRequests(page);
     await load(page, cases[0]);
     assert.ok(weightBytes(requests.splice(0)) > 0, "the worker's requests are not seen");
     await assertEachAnswers(page, t, cases);
-    // The test itself fetches each file that it hands over.
+    // The messages name their media by URL.
     const ownRequests = cases.flatMap(mediaPaths).map((path) => SITE + path);
     assert.deepEqual(requests.map(({ url }) => url).sort(), ownRequests.sort());
   });
 }
 
-browserTest("network: naming the inputs fetches less, and another input is then refused", async (page) => {
+packageTest("network: naming the inputs fetches less, and another input is then refused", async (page) => {
   const [seen, heard] = ["gemma4-few-image-tokens", "gemma4-audio-short"].map((name) => named(GEMMA, name));
   const requests = recordRequests(page);
   const fetched = [];
   for (const inputs of [undefined, ["text"], ["text", "image"]]) {
     await page.evaluate(async () => {
-      const { removeStoredModel, storedModels } = await import("/client.js");
-      globalThis.client?.close();
-      for (const { id } of await storedModels()) await removeStoredModel(id);
+      globalThis.model?.dispose();
+      for (const { id } of await ocellus.storedModels()) await ocellus.removeStoredModel(id);
     });
     await load(page, seen, { inputs });
     fetched.push(weightBytes(requests.splice(0)));
@@ -52,26 +51,27 @@ browserTest("network: naming the inputs fetches less, and another input is then 
   const [everything, text, textAndImage] = fetched;
   assert.ok(text < textAndImage && textAndImage < everything, `${fetched} bytes were fetched`);
 
-  assert.match(await assertRefused(page, "unsupported_input", requestFor(heard), mediaPaths(heard)), /inputs/);
+  assert.match(await assertRefused(page, "unsupported_input", requestFor(heard)), /inputs/);
   await assertAnswers(page, seen);
   assert.equal(weightBytes(requests), 0);
 });
 
-browserTest("network: with neither storage nor room for blobs, a note says so and no request is made", async (page) => {
+/** Runs in the worker. */
+function denyStorage() {
+  navigator.storage.getDirectory = () => Promise.reject(new DOMException("denied", "SecurityError"));
+  globalThis.refusals = 0;
+  Response.prototype.blob = () => Promise.reject(new TypeError(`no room for blob ${++refusals}`));
+}
+
+packageTest("network: with neither storage nor room for blobs, a note says so and no request is made", async (page) => {
   const recorded = named(GEMMA, "gemma4-text");
-  await startClient(page);
-  const worker = page.workers()[0] ?? (await page.waitForEvent("worker"));
-  await worker.evaluate(() => {
-    navigator.storage.getDirectory = () => Promise.reject(new DOMException("denied", "SecurityError"));
-    globalThis.refusals = 0;
-    Response.prototype.blob = () => Promise.reject(new TypeError(`no room for blob ${++refusals}`));
+  await page.context().route("**/ocellus/worker.js", async (route) => {
+    const response = await route.fetch();
+    await route.fulfill({ response, body: `(${denyStorage})();${await response.text()}` });
   });
-  const last = await page.evaluate(async (url) => {
-    const progress = [];
-    await client.load(url, {}, (report) => progress.push(report));
-    return progress.at(-1);
-  }, modelUrl(recorded));
-  assert.match(last.text, /was not kept/);
+  const { progress } = await load(page, recorded);
+  const [worker] = page.workers();
+  assert.match(progress.at(-1).text, /was not kept/);
   assert.ok((await worker.evaluate(() => refusals)) > 0, "nothing was to be stored");
   const requests = recordRequests(page);
   await assertAnswers(page, recorded);

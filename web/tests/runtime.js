@@ -1,13 +1,23 @@
-/** The wasm module, through the same client and worker as the page. */
+/** The wasm module: its kernels, the first checkpoints, the real ones, and browsers that cannot run it. */
 
 import assert from "node:assert/strict";
-import { assertAnswers, assertFails, generate, load } from "./calls.js";
-import { modelUrl, named, PICTURE_CASE, REAL, requestFor, TINY } from "./cases.js";
-import { browserTest, FULL, SITE, startClient } from "./harness.js";
+import { assertAnswers, assertFails, assertRefused, checkpointTests, modelTest } from "./calls.js";
+import { chosen, modelUrl, named, PICTURE_CASE, REAL, requestFor, TINY } from "./cases.js";
+import { FULL, packageTest, SITE } from "./harness.js";
+
+/** Each stored type, a prompt and an answer past the first chunk, and split pictures. */
+const EVERYDAY = [
+  "llama-control-tokens",
+  "llama-long-prompt",
+  "llama-stop",
+  "f16-plain",
+  "f32-plain",
+  "vlm-system",
+  "vlm-two-images",
+];
 
 function agreementTest(name, recorded, options) {
-  browserTest(name, async (page, t) => {
-    const { device, progress } = await load(page, recorded, options);
+  const body = async (page, t, { device, progress }) => {
     const { answer, events, largest } = await assertAnswers(page, recorded);
 
     const { done, total } = progress.findLast(({ stage }) => stage === "weights") ?? {};
@@ -17,26 +27,33 @@ function agreementTest(name, recorded, options) {
 
     const timings = Object.entries(answer.timings).map(([stage, ms]) => `${stage} ${Math.round(ms)}`);
     t.diagnostic(`largest logprob difference ${largest.toExponential(1)}; ${timings.join(", ")}; on ${device}`);
-  });
+  };
+  modelTest(name, recorded, body, { options, fresh: true });
 }
 
-browserTest("every kernel equals its definition", async (page, t) => {
-  await startClient(page);
-  const checks = await page.evaluate(() => client.checkKernels());
+packageTest("every kernel equals its definition", async (page, t) => {
+  const { device, checks, speed, progress } = await page.evaluate(async () => {
+    const progress = [];
+    return { ...(await ocellus.selfTest({ onProgress: (report) => progress.push(report) })), progress };
+  });
   assert.ok(checks.length > 0, "no kernel was checked");
   const failed = checks.filter(({ failure }) => failure !== null);
   assert.deepEqual(failed, []);
-  t.diagnostic(`${checks.length} kernel variants`);
+  assert.ok(progress.length > 1 && progress.every(({ done, total }) => done <= total), JSON.stringify(progress));
+  assert.ok(speed.gigaflops > 0 && speed.weight_gigabytes_per_second > 0, JSON.stringify(speed));
+  t.diagnostic(`${checks.length} kernel variants; ${JSON.stringify(speed)}; on ${device}`);
 });
 
-browserTest("static constructors run once", async (page) => {
-  await load(page, PICTURE_CASE);
-  await generate(page, PICTURE_CASE);
-  const runs = await page.evaluate(() => Promise.all(Array.from({ length: 50 }, () => client.constructorRuns())));
+modelTest("static constructors run once", PICTURE_CASE, async (page) => {
+  await assertAnswers(page, PICTURE_CASE);
+  const runs = await page.workers()[0].evaluate(async () => {
+    const { constructorRuns } = await import(new URL("wasm/ocellus.js", location.href).href);
+    return Array.from({ length: 50 }, constructorRuns);
+  });
   assert.deepEqual(new Set(runs), new Set([1]));
 });
 
-for (const recorded of TINY) agreementTest(`tiny: ${recorded.name}`, recorded);
+checkpointTests("tiny", chosen(TINY, EVERYDAY));
 
 // A software adapter would otherwise never run the tile sizes meant for GPUs, nor a tiny weight be split.
 agreementTest(`tiny: ${PICTURE_CASE.name}, with hardware kernels and split weights`, PICTURE_CASE, {
@@ -44,38 +61,45 @@ agreementTest(`tiny: ${PICTURE_CASE.name}, with hardware kernels and split weigh
   max_buffer_bytes: 1024,
 });
 
-browserTest("error: a missing model", async (page) => {
-  await startClient(page);
-  await assertFails(page, "model_not_found", (url) => client.load(url), `${SITE}tests/fixtures/no-such-model`);
-  await assertFails(page, "no_model", (request) => client.generate(request), requestFor(PICTURE_CASE));
+packageTest("error: a missing model", async (page) => {
+  await assertFails(page, "model_not_found", (url) => ocellus.load(url), `${SITE}tests/fixtures/no-such-model`);
 });
 
-browserTest("error: a bad image or option, after which the model still answers", async (page) => {
-  await load(page, PICTURE_CASE);
-  const request = requestFor(PICTURE_CASE);
-  const withTextAsImage = (request) => client.generate(request, [new TextEncoder().encode("not a picture")]);
-  await assertFails(page, "invalid_image", withTextAsImage, request);
-  const withImage = async ([request, path]) => client.generate(request, [await download(path)]);
-  const negative = { ...request, options: { temperature: -1 } };
-  await assertFails(page, "invalid_option", withImage, [negative, PICTURE_CASE.images[0]]);
+modelTest("error: a bad image or option, after which the model still answers", PICTURE_CASE, async (page) => {
+  const withTextAsImage = (request) => ask(withPart(request, { type: "image", image: new Blob(["not a picture"]) }));
+  await assertFails(page, "invalid_image", withTextAsImage, requestFor(PICTURE_CASE));
+  await assertRefused(page, "invalid_option", requestFor(PICTURE_CASE, { temperature: -1 }));
   await assertAnswers(page, PICTURE_CASE);
 });
 
-browserTest(
-  "error: no device",
+packageTest(
+  "error: a browser that cannot run it says why, and downloads no module",
   async (page) => {
-    await startClient(page);
-    await assertFails(page, "no_device", (url) => client.load(url), modelUrl(PICTURE_CASE));
+    const requests = [];
+    page.context().on("request", (request) => requests.push(request.url()));
+    const lacks = {
+      no_adapter: () => {},
+      no_timestamp_query: () => Object.assign(navigator.gpu, { requestAdapter: async () => ({ features: new Set() }) }),
+      no_webgpu: () => delete Navigator.prototype.gpu,
+      insecure_context: () => Object.defineProperty(globalThis, "isSecureContext", { value: false }),
+      no_wasm: () => delete globalThis.WebAssembly,
+      no_worker: () => delete globalThis.Worker,
+    };
+    for (const [code, takeAway] of Object.entries(lacks)) {
+      await page.evaluate(takeAway);
+      const reason = await assertFails(page, code, (url) => ocellus.load(url), modelUrl(PICTURE_CASE));
+      assert.deepEqual(await page.evaluate(() => ocellus.checkSupport()), { supported: false, code, reason });
+    }
+    assert.deepEqual(requests, []);
   },
   { flags: "no-webgpu" },
 );
 
-browserTest("error: the wasm module does not load", async (page) => {
+packageTest("error: the wasm module does not load", async (page) => {
   await page.context().route("**/*.wasm", (route) => route.fulfill({ status: 404 }));
-  await startClient(page);
-  await assertFails(page, "crashed", (url) => client.load(url), modelUrl(PICTURE_CASE));
+  await assertFails(page, "crashed", (url) => ocellus.load(url), modelUrl(PICTURE_CASE));
 });
 
-for (const name of ["smollm2-short", "smolvlm-tile-short", ...(FULL ? ["smollm2", "smolvlm-tile"] : [])]) {
+for (const name of ["smollm2-short", ...(FULL ? ["smolvlm-tile-short", "smollm2", "smolvlm-tile"] : [])]) {
   agreementTest(`real: ${name}`, named(REAL, name));
 }

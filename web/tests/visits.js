@@ -2,8 +2,8 @@
 
 import assert from "node:assert/strict";
 import { assertAnswers, generate, load } from "./calls.js";
-import { modelUrl, named, readCases } from "./cases.js";
-import { browserTest, SITE, startClient } from "./harness.js";
+import { modelUrl, named, readCases, requestFor } from "./cases.js";
+import { packageTest, SITE } from "./harness.js";
 
 /** Reloads the page, and refuses and lists every later request for a model or an adapter. */
 async function returnOffline(page) {
@@ -16,13 +16,13 @@ async function returnOffline(page) {
   return refused;
 }
 
-const stored = (page) => page.evaluate(async () => (await import("/client.js")).storedModels());
+const stored = (page) => page.evaluate(() => ocellus.storedModels());
 
 function inspect(page, recorded) {
-  return page.evaluate((url) => client.inspect(url), modelUrl(recorded));
+  return page.evaluate((url) => ocellus.inspect(url), modelUrl(recorded));
 }
 
-browserTest("visits: a model, its tower and an adapter load again without the network", async (page) => {
+packageTest("visits: a model, its tower and an adapter load again without the network", async (page) => {
   const tuned = named(readCases("adapters.json"), "smolvlm-all-linear-images");
   const { adapter, ...options } = tuned.options;
   const recorded = { ...tuned, options };
@@ -36,16 +36,15 @@ browserTest("visits: a model, its tower and an adapter load again without the ne
   assert.deepEqual(refused, []);
 });
 
-browserTest("visits: only the quantised weights are stored, and give the same answer", async (page) => {
+packageTest("visits: only the quantised weights are stored, and give the same answer", async (page) => {
   const recorded = named(readCases("mlx.json"), "wide-smolvlm-image");
-  await startClient(page);
   const inspection = await inspect(page, recorded);
   const sizes = inspection.memory.map(({ weight_bytes }) => weight_bytes);
   assert.ok(sizes[0] > sizes[1] && sizes[1] > sizes[2], `the weights take ${sizes} bytes`);
   assert.deepEqual(await stored(page), [], "inspecting stored something");
 
   await load(page, recorded, { quantize: "q4" });
-  const { answer: first } = await generate(page, recorded);
+  const { answer: first } = await generate(page, requestFor(recorded));
   assert.deepEqual(first.prompt_token_ids, recorded.expected.prompt_token_ids);
   const [{ quantize, whole, bytes }, ...others] = await stored(page);
   assert.deepEqual([quantize, whole, others], ["q4", true, []]);
@@ -53,7 +52,7 @@ browserTest("visits: only the quantised weights are stored, and give the same an
 
   const refused = await returnOffline(page);
   await load(page, recorded, { quantize: "q4" });
-  assert.deepEqual((await generate(page, recorded)).answer.logprobs, first.logprobs);
+  assert.deepEqual((await generate(page, requestFor(recorded))).answer.logprobs, first.logprobs);
   assert.deepEqual(await inspect(page, recorded), inspection);
   assert.deepEqual(refused, []);
 });
