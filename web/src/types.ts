@@ -1,7 +1,7 @@
 /** What the package's functions take and give, apart from the types that are generated from Rust's. */
 
-import type { Answer, GenerateOptions, Input, Precision, Stage } from "./generated.js";
-import type { Findings, Task } from "./tasks.js";
+import type { Answer, Findings, GenerateOptions, Input, Precision, Stage } from "./generated.js";
+import type { Task } from "./tasks.js";
 
 export type * from "./generated.js";
 export type * from "./tasks.js";
