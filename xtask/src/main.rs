@@ -8,6 +8,7 @@ mod process;
 mod random_model;
 mod server;
 mod setup;
+mod shrink;
 mod test;
 mod web;
 

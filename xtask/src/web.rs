@@ -6,11 +6,11 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use wasm_bindgen_cli_support::Bindgen;
 
-use crate::WASM_PRODUCT;
 use crate::paths::{self, Paths};
 use crate::process::Run;
 use crate::server::{Server, Site};
 use crate::setup::{Node, WasmToolchain};
+use crate::{WASM_PRODUCT, shrink};
 
 const DIST: &str = "web/dist";
 const PACKAGE: &str = "web/dist/ocellus";
@@ -69,15 +69,18 @@ pub fn build_module(paths: &Paths) -> Result<()> {
     let recipe = format!("{module_time:?} {:?}", modified(&env::current_exe()?)?);
     paths::make_once(folder, &recipe, || {
         eprintln!("Writing the bindings to {}", folder.display());
-        Bindgen::new()
+        let mut output = Bindgen::new()
             .input_path(&module)
             .out_name("ocellus")
             .web(true)?
             .typescript(true)
             .omit_default_module_path(false)
             .keep_debug(false)
-            .remove_name_section(true)
             .remove_producers_section(true)
-            .generate(folder)
+            .generate_output()?;
+        shrink::prune(output.wasm_mut())?;
+        output.emit(folder)?;
+        let file = folder.join("ocellus_bg.wasm");
+        Ok(fs::write(&file, shrink::reorder(&fs::read(&file)?)?)?)
     })
 }

@@ -1,0 +1,131 @@
+//! Makes the browser's module a smaller download than the linker does.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+
+use anyhow::{Result, ensure};
+use walrus::{FunctionKind, Module};
+use wasm_encoder::reencode::{Error, Reencode};
+use wasm_encoder::{CodeSection, FunctionSection};
+use wasmparser::{CodeSectionReader, CustomSectionReader, FunctionSectionReader, KnownCustom, Name, Parser, Payload};
+
+/// Whether a function is a way into code that is linked and never runs: burn's stock GPU kernels for products, sums and
+/// convolutions, which come along with their CPU twins, and the reading of cubecl's IR from text.
+///
+/// The compiler merges functions that have equal code, and keeps one name. So only these may go by their names, since each is
+/// like no other, and what they call goes only if nothing else calls it.
+fn is_never_run(name: &str) -> bool {
+    let Some((owner, function)) = without_hash(name).rsplit_once("::") else { return false };
+    let is_stock = owner.trim_start_matches('<').starts_with("cubek_");
+    (is_stock && (function == "define" || function.starts_with("launch")))
+        || (function == "parse" && owner.ends_with(" as pliron::parsable::Parsable>"))
+}
+
+fn without_hash(name: &str) -> &str {
+    name.rsplit_once("::h").filter(|(_, hash)| u64::from_str_radix(hash, 16).is_ok()).map_or(name, |(path, _)| path)
+}
+
+/// Puts a trap in the place of each function that [is never run](is_never_run), and drops what only they reach.
+pub fn prune(module: &mut Module) -> Result<()> {
+    let mut count = 0;
+    for function in module.funcs.iter_mut().filter(|function| function.name.as_deref().is_some_and(is_never_run)) {
+        if let FunctionKind::Local(code) = &mut function.kind {
+            let mut body = code.builder_mut().func_body();
+            body.instrs_mut().clear();
+            body.unreachable();
+            count += 1;
+        }
+    }
+    ensure!(count > 0, "the module has none of the functions that are to be pruned; have their names changed?");
+    walrus::passes::gc::run(module);
+    Ok(())
+}
+
+/// Orders the functions by name, and drops the names. Like functions then lie within the 32 KiB that gzip looks back.
+pub fn reorder(module: &[u8]) -> Result<Vec<u8>> {
+    let (mut names, mut imported, mut own) = (HashMap::new(), 0, 0);
+    for payload in Parser::new(0).parse_all(module) {
+        match payload? {
+            Payload::ImportSection(imports) => {
+                for import in imports.into_imports() {
+                    imported += u32::from(matches!(import?.ty, wasmparser::TypeRef::Func(_)));
+                }
+            }
+            Payload::FunctionSection(functions) => own = functions.count(),
+            Payload::CustomSection(section) => names.extend(function_names(&section)?),
+            _ => {}
+        }
+    }
+    let mut order: Vec<u32> = (0..own).collect();
+    order.sort_by_cached_key(|index| names.get(&(imported + index)).map(|name| without_hash(name)));
+    let mut places: Vec<u32> = (0..imported + own).collect();
+    (imported..).zip(&order).for_each(|(place, index)| places[(imported + index) as usize] = place);
+
+    let mut output = wasm_encoder::Module::new();
+    Reordering { order, places }.parse_core_module(&mut output, Parser::new(0), module)?;
+    Ok(output.finish())
+}
+
+fn function_names<'a>(section: &CustomSectionReader<'a>) -> Result<Vec<(u32, &'a str)>> {
+    let KnownCustom::Name(parts) = section.as_known() else { return Ok(Vec::new()) };
+    for part in parts {
+        if let Name::Function(names) = part? {
+            return names.into_iter().map(|naming| Ok(naming.map(|it| (it.index, it.name))?)).collect();
+        }
+    }
+    Ok(Vec::new())
+}
+
+struct Reordering {
+    /// The module's own functions, in their new order.
+    order: Vec<u32>,
+    /// The new index of each function, imported ones too.
+    places: Vec<u32>,
+}
+
+impl Reencode for Reordering {
+    type Error = Infallible;
+
+    fn function_index(&mut self, index: u32) -> Result<u32, Error> {
+        Ok(self.places[index as usize])
+    }
+
+    fn parse_function_section(
+        &mut self,
+        out: &mut FunctionSection,
+        section: FunctionSectionReader,
+    ) -> Result<(), Error> {
+        let types: Vec<u32> = section.into_iter().collect::<Result<_, _>>()?;
+        for &index in &self.order {
+            out.function(types[index as usize]);
+        }
+        Ok(())
+    }
+
+    fn parse_code_section(&mut self, out: &mut CodeSection, section: CodeSectionReader) -> Result<(), Error> {
+        let bodies: Vec<_> = section.into_iter().collect::<Result<_, _>>()?;
+        self.order
+            .clone()
+            .into_iter()
+            .try_for_each(|index| self.parse_function_body(out, bodies[index as usize].clone()))
+    }
+
+    fn parse_custom_section(&mut self, _: &mut wasm_encoder::Module, _: CustomSectionReader) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_never_run;
+
+    #[test]
+    fn only_the_ways_into_unused_code_go_by_name() {
+        let define = |owner| format!("<{owner}::Entry<E> as cubecl_runtime::CubeKernel>::define::h0123456789abcdef");
+        assert!(is_never_run(&define("cubek_matmul")));
+        assert!(!is_never_run(&define("ocellus_shaders")));
+        assert!(is_never_run("<cubecl_ir::AddOp as pliron::parsable::Parsable>::parse::h0123456789abcdef"));
+        assert!(!is_never_run("<cubek_matmul::Config as core::clone::Clone>::clone::h0123456789abcdef"));
+        assert!(!is_never_run("core::ptr::drop_in_place<cubek_matmul::launch::Config>::h0123456789abcdef"));
+    }
+}
