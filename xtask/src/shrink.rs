@@ -9,16 +9,23 @@ use wasm_encoder::reencode::{Error, Reencode};
 use wasm_encoder::{CodeSection, FunctionSection};
 use wasmparser::{CodeSectionReader, CustomSectionReader, FunctionSectionReader, KnownCustom, Name, Parser, Payload};
 
-/// Whether a function is a way into code that is linked and never runs: burn's stock GPU kernels for products, sums and
-/// convolutions, which come along with their CPU twins, and the reading of cubecl's IR from text.
+/// The crates of burn's stock GPU kernels. They are linked along with the CPU's operations, and Ocellus launches none.
+const STOCK: [&str; 3] = ["burn_cubecl::", "cubecl_std::", "cubek_"];
+
+/// A function with fewer instructions may equal one that is needed.
+const DISTINCT_SIZE: u64 = 32;
+
+/// Whether a function is linked and never runs: it builds a stock kernel, or reads cubecl's IR from text.
 ///
-/// The compiler merges functions that have equal code, and keeps one name. So only these may go by their names, since each is
-/// like no other, and what they call goes only if nothing else calls it.
-fn is_never_run(name: &str) -> bool {
-    let Some((owner, function)) = without_hash(name).rsplit_once("::") else { return false };
-    let is_stock = owner.trim_start_matches('<').starts_with("cubek_");
-    (is_stock && (function == "define" || function.starts_with("launch")))
-        || (function == "parse" && owner.ends_with(" as pliron::parsable::Parsable>"))
+/// The compiler merges functions that have equal code, and keeps one name. So only those go by name that no other can be like,
+/// and what they call goes only if nothing else calls it.
+fn is_never_run(name: &str, size: u64) -> bool {
+    let path = without_hash(name);
+    let is_stock = |path: &str| STOCK.iter().any(|start| path.trim_start_matches('<').starts_with(start));
+    let builds = path.ends_with(">::define") || path.contains("::__expand") || path.contains("::expand");
+    let launches = path.starts_with("cubek_") && path.rsplit("::").next().is_some_and(|it| it.starts_with("launch"));
+    let parses = path.ends_with(" as pliron::parsable::Parsable>::parse") || path.contains(" as combine::parser::");
+    size >= DISTINCT_SIZE && ((builds && is_stock(path)) || launches || parses)
 }
 
 fn without_hash(name: &str) -> &str {
@@ -28,8 +35,10 @@ fn without_hash(name: &str) -> &str {
 /// Puts a trap in the place of each function that [is never run](is_never_run), and drops what only they reach.
 pub fn prune(module: &mut Module) -> Result<()> {
     let mut count = 0;
-    for function in module.funcs.iter_mut().filter(|function| function.name.as_deref().is_some_and(is_never_run)) {
-        if let FunctionKind::Local(code) = &mut function.kind {
+    for function in module.funcs.iter_mut() {
+        if let (Some(name), FunctionKind::Local(code)) = (&function.name, &mut function.kind)
+            && is_never_run(name, code.size())
+        {
             let mut body = code.builder_mut().func_body();
             body.instrs_mut().clear();
             body.unreachable();
@@ -120,12 +129,14 @@ mod tests {
     use super::is_never_run;
 
     #[test]
-    fn only_the_ways_into_unused_code_go_by_name() {
-        let define = |owner| format!("<{owner}::Entry<E> as cubecl_runtime::CubeKernel>::define::h0123456789abcdef");
-        assert!(is_never_run(&define("cubek_matmul")));
-        assert!(!is_never_run(&define("ocellus_shaders")));
-        assert!(is_never_run("<cubecl_ir::AddOp as pliron::parsable::Parsable>::parse::h0123456789abcdef"));
-        assert!(!is_never_run("<cubek_matmul::Config as core::clone::Clone>::clone::h0123456789abcdef"));
-        assert!(!is_never_run("core::ptr::drop_in_place<cubek_matmul::launch::Config>::h0123456789abcdef"));
+    fn only_what_no_needed_function_can_equal_goes_by_name() {
+        let goes = |path: &str, size| is_never_run(&format!("{path}::h0123456789abcdef"), size);
+        assert!(goes("<cubek_matmul::Entry<E> as cubecl_runtime::CubeKernel>::define", 500));
+        assert!(goes("<cubecl_ir::AddOp as pliron::parsable::Parsable>::parse", 500));
+        assert!(goes("cubecl_std::View<E>::__expand_read_method", 500));
+        assert!(!goes("cubecl_std::View<E>::__expand_read_method", 5));
+        assert!(!goes("<ocellus_shaders::Entry<E> as cubecl_runtime::CubeKernel>::define", 500));
+        assert!(!goes("<cubek_matmul::Config as core::clone::Clone>::clone", 500));
+        assert!(!goes("core::ptr::drop_in_place<cubek_matmul::expand::Config>", 500));
     }
 }
