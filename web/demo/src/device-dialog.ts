@@ -28,8 +28,8 @@ const copy = copyButton("", "Copy the report", () => ui.report.textContent);
 
 let running: AbortController | undefined;
 
-function showReport(device: string, figures: [name: string, value: string][], failures: string[]): void {
-  const facts = [["Device", device], ["Browser", navigator.userAgent], ...figures];
+function showReport(figures: [name: string, value: string][], failures: string[]): void {
+  const facts = [["Device", ui.name.textContent], ["Browser", navigator.userAgent], ...figures];
   const lines = [...facts.map(([name, value]) => `${name}: ${value}`), ...failures.map((text) => `FAILED ${text}`)];
   ui.report.textContent = ["Ocellus self-test", ...lines].join("\n");
   ui.figures.replaceChildren(
@@ -38,7 +38,7 @@ function showReport(device: string, figures: [name: string, value: string][], fa
   ui.result.hidden = copy.hidden = false;
 }
 
-function showResult({ device, checks, speed }: SelfTest): void {
+function showResult({ checks, speed }: SelfTest): void {
   const failures = checks.filter(({ failure }) => failure !== null).map(({ name, failure }) => `${name}: ${failure}`);
   const rounded = (value: number) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
   const figures: [string, string][] = [
@@ -46,7 +46,7 @@ function showResult({ device, checks, speed }: SelfTest): void {
     ["Reading weights", `${rounded(speed.weight_gigabytes_per_second)} GB/s`],
     ["Arithmetic", `${rounded(speed.gigaflops)} GFLOP/s`],
   ];
-  showReport(device, figures, failures);
+  showReport(figures, failures);
   ui.status.textContent =
     failures.length > 0
       ? "Some kernels are wrong on this device, so answers may be too. Please file an issue with this report."
@@ -70,7 +70,7 @@ async function run(): Promise<void> {
     );
   } catch (error) {
     ui.status.textContent = signal.aborted ? "Stopped." : "The self-test could not finish.";
-    if (!signal.aborted) showReport(ui.name.textContent, [], [messageOf(error)]);
+    if (!signal.aborted) showReport([], [messageOf(error)]);
   } finally {
     running = undefined;
     ui.progress.hidden = true;

@@ -5,7 +5,7 @@ import { begin, showAlert } from "./activity.js";
 import { CATALOG, type Listed, listed } from "./catalog.js";
 import { byId, icon, make } from "./dom.js";
 import { inputList, messageOf, PRECISIONS, size } from "./format.js";
-import { idFromTyped, locate } from "./host.js";
+import { idFromLocation, idFromTyped, locate } from "./host.js";
 import { type Choice, choice, choose, ready, support } from "./session.js";
 import { isStored, refreshStored, stored } from "./stored.js";
 import { setUpStoredList } from "./stored-list.js";
@@ -110,8 +110,13 @@ function use(next: Choice): void {
   const update = ui.update.checked;
   ui.dialog.close();
   void begin(async (signal) => {
-    choose(next);
-    await ready(signal, update).catch((error) => signal.aborted || showAlert(messageOf(error)));
+    try {
+      // A URL can be typed in many ways, and the store knows it by one.
+      choose({ ...next, id: await idFromLocation(await locate(next.id)) });
+      await ready(signal, update);
+    } catch (error) {
+      if (!signal.aborted) showAlert(messageOf(error));
+    }
   });
 }
 

@@ -27,7 +27,7 @@ function place(): string {
   if (!support.value) return "";
   if (!support.value.supported) return "Ocellus needs WebGPU.";
   const slow = support.value.software ? ". That is not a real GPU, so answers are slow." : "";
-  return `Runs on ${loaded.value?.device ?? support.value.device}${slow}`;
+  return `Runs on ${support.value.device}${slow}`;
 }
 
 export function setUpStatus(): void {
