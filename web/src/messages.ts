@@ -30,7 +30,7 @@ export function takeMessages(prompt: unknown, signal: AbortSignal): Taken<Messag
 }
 
 function takeMessage(message: unknown, where: string, signal: AbortSignal): Taken<Message> {
-  if (!isRecord(message)) throw invalid(where, message, "give { role, content }");
+  if (!isRecord(message)) throw invalid(where, message, "give an object with role and content");
   const role = ROLES.get(message.role);
   if (!role) throw invalid(`${where}.role`, message.role, `use one of ${[...ROLES.keys()].join(", ")}`);
   const parts = typeof message.content === "string" ? [{ type: "text", text: message.content }] : message.content;

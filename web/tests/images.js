@@ -70,7 +70,11 @@ modelTest("image: a video element gives the frame that it shows", NOISE, async (
         (await ask(withPart(request, { type: "image", image }))).answer.logprobs[0].logprob;
       const video = await elementOf("video", "/tests/fixtures/videos/pan.webm");
       const first = await logprob(video);
-      await new Promise((onseeked) => Object.assign(video, { onseeked, currentTime: 2 }));
+      video.currentTime = 2;
+      await new Promise((resolve) => {
+        const check = (_now, { mediaTime }) => (mediaTime > 1 ? resolve() : video.requestVideoFrameCallback(check));
+        video.requestVideoFrameCallback(check);
+      });
       return [first, await logprob(video), await logprob(await createImageBitmap(video))];
     },
     requestFor(NOISE, { max_new_tokens: 1 }),

@@ -4,6 +4,7 @@ import { handled } from "../abort.js";
 import { is } from "../arguments.js";
 import { messageOf, OcellusError } from "../error.js";
 import { headOf, takeFile } from "./file.js";
+import { firstFrame } from "./movie.js";
 import { attach, type Origin, type Taken, wrongKind } from "./turn.js";
 
 /** How PNG, JPEG, WebP, GIF, BMP and TIFF files begin. */
@@ -33,16 +34,29 @@ async function readable(file: Blob): Promise<Blob | ImageBitmap> {
   return OWN_FORMATS.test(await headOf(file)) ? file : createImageBitmap(file).catch(() => file);
 }
 
-async function snapshot(source: ImageBitmapSource, { where }: Origin): Promise<ImageBitmap> {
-  let bitmap: ImageBitmap;
-  try {
-    if (is(source, "HTMLImageElement") && !source.complete) {
+async function bitmapOf(source: ImageBitmapSource): Promise<ImageBitmap> {
+  if (is(source, "HTMLImageElement")) {
+    if (!source.complete) {
       // A lazy image that is off the screen would never load.
       source.loading = "eager";
       await source.decode();
     }
     // The wasm module ignores a file's colour profile too.
-    bitmap = await createImageBitmap(source, is(source, "HTMLImageElement") ? { colorSpaceConversion: "none" } : {});
+    return createImageBitmap(source, { colorSpaceConversion: "none" });
+  }
+  try {
+    return await createImageBitmap(source);
+  } catch (error) {
+    if (!is(source, "HTMLVideoElement") || source.videoWidth === 0) throw error;
+    await firstFrame(source);
+    return createImageBitmap(source);
+  }
+}
+
+async function snapshot(source: ImageBitmapSource, { where }: Origin): Promise<ImageBitmap> {
+  let bitmap: ImageBitmap;
+  try {
+    bitmap = await bitmapOf(source);
   } catch (error) {
     const remedy = "give one that has loaded, is not closed and has a size";
     throw new OcellusError("invalid_image", `${where} has no picture (${messageOf(error)}); ${remedy}`);

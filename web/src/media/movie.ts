@@ -45,7 +45,7 @@ export async function openMovie(file: Blob, closing: AbortSignal): Promise<Frame
   await event("onloadeddata");
   if (video.videoWidth === 0) throw new Error("it has no video track that can be played");
 
-  const first = await frameAfterSeek(video, undefined, 0);
+  const first = await firstFrame(video);
   // A recording states no duration until its end has been read, and a sound track can outlast the pictures.
   const last = await seek(PAST_ANY_END);
   const [start, end] = [first?.start ?? 0, last?.length ? last.start + last.length : video.duration];
@@ -71,6 +71,11 @@ function rateOf(count: number, seconds: number): number {
   const [whole, milliseconds] = [Math.round(count / seconds), 1000 * seconds];
   const isRounded = Math.abs(milliseconds - Math.round(milliseconds)) < 1e-6;
   return isRounded && Math.abs((1000 * count) / whole - milliseconds) < 2 ? whole : count / seconds;
+}
+
+/** An element can have no frame to give when it says that it has loaded. */
+export function firstFrame(video: HTMLVideoElement): Promise<Shown | undefined> {
+  return frameAfterSeek(video, undefined, 0);
 }
 
 /** An element can still show the old frame when it says that it has sought. */
