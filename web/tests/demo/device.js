@@ -34,7 +34,7 @@ pageTest(
   },
 );
 
-pageTest("says what to do without WebGPU", { flags: "no-webgpu" }, async (page) => {
+pageTest("says what to do without WebGPU", {}, async (page) => {
   await page.getByRole("alert").getByText("--enable-unsafe-webgpu").waitFor();
   assert.ok(await button(page, "Send").isDisabled());
   await assertAccessible(page, "no WebGPU");

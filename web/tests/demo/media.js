@@ -2,9 +2,7 @@
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { chromium } from "playwright-core";
 import { repoPath } from "../cases.js";
-import { browserTest } from "../harness.js";
 import {
   alertText,
   ask,
@@ -18,7 +16,6 @@ import {
   screenshot,
   type,
   useModel,
-  visit,
 } from "./visit.js";
 
 const SOUND = repoPath("tests/fixtures/sounds/short.wav");
@@ -76,11 +73,7 @@ pageTest("refuses what the model cannot take before downloading it", { script: {
   assert.equal(await page.getByLabel("Message").inputValue(), "What is this?");
 });
 
-browserTest("page: uses the camera and the microphone, and lets go of both", async (_, t) => {
-  const args = ["--use-fake-device-for-media-stream", "--disable-gpu"];
-  const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args });
-  t.after(() => browser.close());
-  const { page, problems } = await visit(browser, t, { script: {} });
+pageTest("uses the camera and the microphone, and lets go of both", { script: {} }, async (page) => {
   await page.evaluate(() => {
     const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
     globalThis.tracks = [];
@@ -117,5 +110,4 @@ browserTest("page: uses the camera and the microphone, and lets go of both", asy
   );
   assert.ok(sent.every(({ size }) => size > 500));
   assert.deepEqual(await page.evaluate(() => tracks.map((track) => track.readyState)), ["ended", "ended", "ended"]);
-  assert.deepEqual(problems, []);
 });

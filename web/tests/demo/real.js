@@ -44,7 +44,7 @@ function publishAgain(host, from, to) {
   };
 }
 
-pageTest("answers about a picture as transformers does, and again offline", {}, async (page, host) => {
+pageTest("answers about a picture as transformers does, and again offline", { webgpu: true }, async (page, host) => {
   const { prompt, max_new_tokens, expected } = named(TINY, "vlm-tile");
   const assertAnswers = async () => {
     await answered(page, () => button(page, prompt).click());
@@ -79,7 +79,7 @@ pageTest("answers about a picture as transformers does, and again offline", {}, 
   await page.getByText("Nothing yet.").waitFor();
 });
 
-pageTest("draws the boxes that transformers finds, with a model from a folder", {}, async (page) => {
+pageTest("draws the boxes that transformers finds, with a model from a folder", { webgpu: true }, async (page) => {
   const { model, options, expected } = named(FLORENCE, "florence2-od-greedy");
   await configure(page, { "Longest answer": options.max_new_tokens, Beams: options.num_beams });
   await openModels(page);

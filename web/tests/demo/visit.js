@@ -2,9 +2,11 @@
 
 import assert from "node:assert/strict";
 import { join, resolve } from "node:path";
+import { after } from "node:test";
 import axe from "axe-core";
+import { chromium } from "playwright-core";
 import { repoPath } from "../cases.js";
-import { browserTest } from "../harness.js";
+import { browserTest, nodeTest } from "../harness.js";
 import { staticHost } from "./static-host.js";
 
 export const CAT = repoPath("examples/cat.png");
@@ -15,7 +17,7 @@ const STEP_TIMEOUT_MS = { standIn: 15_000, real: 180_000 };
  * Opens the page as a new visitor. With a `script` the stand-in plays the package; without one the real package runs.
  * `problems` gathers uncaught errors and breaches of the page's security policy.
  */
-export async function visit(browser, t, { script, url, ...options } = {}) {
+async function visit(browser, t, { script, url, ...options } = {}) {
   const host = await staticHost(t);
   const context = await browser.newContext({
     serviceWorkers: script ? "block" : "allow",
@@ -44,15 +46,26 @@ export function started(page) {
   return page.locator("#footnote:not(:empty)").waitFor();
 }
 
-/** Declares a test whose body gets the page and its host. `options` are those of `visit`, and the harness's `flags`. */
-export function pageTest(name, { flags, ...options }, body) {
-  const run = async (tab, t) => {
-    const { page, host, problems } = await visit(tab.context().browser(), t, options);
+let plainBrowser;
+
+after(async () => (await plainBrowser)?.close());
+
+/**
+ * Declares a test whose body gets the page and its host. `options` are those of `visit`. Unless it has `webgpu`, it
+ * runs in a browser with no GPU, which draws pages faster than a software one, and with a fake camera and microphone.
+ */
+export function pageTest(name, { webgpu, ...options }, body) {
+  const run = async (browser, t) => {
+    const { page, host, problems } = await visit(browser, t, options);
     await body(page, host);
     assert.deepEqual(problems, []);
   };
-  // The stand-in needs no GPU, and pages are drawn faster without a software one.
-  browserTest(`page: ${name}`, run, { flags: options.script ? "no-webgpu" : flags });
+  if (webgpu) return browserTest(`page: ${name}`, (tab, t) => run(tab.context().browser(), t));
+  nodeTest(`page: ${name}`, async (t) => {
+    const args = ["--disable-gpu", "--use-fake-device-for-media-stream"];
+    plainBrowser ??= chromium.launch({ executablePath: process.env.CHROMIUM, args });
+    await run(await plainBrowser, t);
+  });
 }
 
 export const button = (page, name) => page.getByRole("button", { name, exact: true });
