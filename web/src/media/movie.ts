@@ -73,8 +73,9 @@ function rateOf(count: number, seconds: number): number {
   return isRounded && Math.abs((1000 * count) / whole - milliseconds) < 2 ? whole : count / seconds;
 }
 
-/** An element can have no frame to give when it says that it has loaded. */
+/** An element that has loaded but never been shown may decode no frame until one is asked for. */
 export function firstFrame(video: HTMLVideoElement): Promise<Shown | undefined> {
+  video.requestVideoFrameCallback?.(() => {});
   return frameAfterSeek(video, undefined, 0);
 }
 
