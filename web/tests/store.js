@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { mkdirSync, mkdtempSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { browserTest, SITE } from "./harness.js";
+import { BLANK, packageTest, SITE } from "./harness.js";
 import { loadOnce, visit } from "./mock-loader.js";
 import { commitOf, mockServer, weightsOf } from "./mock-server.js";
 
@@ -12,7 +12,7 @@ const MIB = 1 << 20;
 const Q4 = { quantize: "q4" };
 
 function storeTest(name, settings, body) {
-  browserTest(`store: ${name}`, async (page, t) => body(page, await mockServer(t, settings), t), {
+  packageTest(`store: ${name}`, async (page, t) => body(page, await mockServer(t, settings), t), {
     flags: "no-webgpu",
   });
 }
@@ -29,11 +29,11 @@ async function assertOffline(page, mock, model, options, revision = 1) {
   assert.deepEqual(mock.requests, []);
 }
 
-const list = (page) => page.evaluate(async () => (await import("/client.js")).storedModels());
+const list = (page) => page.evaluate(() => ocellus.storedModels());
 const summary = async (page) => (await list(page)).map(({ quantize, whole }) => `${quantize} ${whole}`);
 
 function remove(page, id) {
-  return page.evaluate(async (id) => (await import("/client.js")).removeStoredModel(id).catch(({ code }) => code), id);
+  return page.evaluate((id) => ocellus.removeStoredModel(id).catch(({ code }) => code), id);
 }
 
 /** The path of every file in the origin's storage. */
@@ -67,8 +67,8 @@ async function limitQuota(page, quotaSize) {
 }
 
 async function otherTab(page) {
-  const [tab] = await Promise.all([page.waitForEvent("popup"), page.evaluate(() => void open("/"))]);
-  await tab.waitForURL(SITE);
+  const [tab] = await Promise.all([page.waitForEvent("popup"), page.evaluate((url) => void open(url), BLANK)]);
+  await tab.waitForURL(BLANK);
   return tab;
 }
 
@@ -340,6 +340,32 @@ storeTest("broken connections, silence and server errors are retried", { breaksA
     return true;
   };
   assertLoaded(await loadOnce(page, mock.url));
+});
+
+storeTest("a request that gets no headers is made again", {}, async (page, mock) => {
+  let ignored = 0;
+  mock.intercept = ({ headers }) => headers.range === "bytes=0-255" && ignored++ === 0;
+  assertLoaded(await loadOnce(page, mock.url));
+  assert.equal(ignored, 2);
+});
+
+storeTest("a host's page in place of a missing file counts as no file", {}, async (page, mock) => {
+  mock.intercept = ({ url }, response) =>
+    url.endsWith("extra.json") && response.writeHead(200, { "Content-Type": "text/html" }).end("<!doctype html>");
+  assert.equal((await loadOnce(page, mock.url)).hasExtra, false);
+});
+
+storeTest("a model and an adapter of one name are stored apart", {}, async (page, mock) => {
+  assertLoaded(await loadOnce(page, mock.url, { adapter: mock.url }));
+  assert.deepEqual((await list(page)).map(({ kind }) => kind).sort(), ["adapter", "model"]);
+  await assertOffline(page, mock, mock.url, { adapter: mock.url });
+});
+
+storeTest("part of an old revision gives up its room to the new one", {}, async (page, mock) => {
+  await interrupt(page, mock.url);
+  mock.revision = 2;
+  await interrupt(page, mock.url);
+  assert.deepEqual(await summary(page), ["none false"]);
 });
 
 storeTest("failures have codes, and are not remembered", {}, async (page, mock) => {

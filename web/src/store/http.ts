@@ -4,7 +4,7 @@ import { hasCode, messageOf, OcellusError } from "../error.js";
 import type { Validators } from "./origin.js";
 import type { Bytes, Span } from "./pieces.js";
 
-/** The pause before each further attempt, and how long a body may be silent. Tests shorten them. */
+/** The pause before each further attempt, and how long a server may be silent. Tests shorten them. */
 export const patience = { pausesMs: [250, 1000, 4000], silenceMs: 60_000 };
 
 export function networkError(url: string, cause: string): OcellusError {
@@ -26,10 +26,15 @@ export async function retried<T>(attempt: () => Promise<T>): Promise<T> {
 /** Throws for a failure that may pass. The HTTP cache is left out: it could answer with an old revision. */
 export async function request(url: string, span?: Span, method = "GET"): Promise<Response> {
   const headers: HeadersInit = span ? { Range: `bytes=${span.start}-${span.end - 1}` } : {};
-  const response = await fetch(url, { method, headers, cache: "no-store" }).catch((error) => {
-    // A browser does not say whether the network or the cross-origin rules stopped a request.
-    throw networkError(url, `${messageOf(error)} (the server must allow this origin)`);
-  });
+  const silence = new AbortController();
+  const timer = setTimeout(() => silence.abort(), patience.silenceMs);
+  const response = await fetch(url, { method, headers, cache: "no-store", signal: silence.signal })
+    .catch((error) => {
+      // A browser does not say whether the network or the cross-origin rules stopped a request.
+      const cause = `${messageOf(error)} (the server must allow this origin)`;
+      throw networkError(url, silence.signal.aborted ? "the server did not answer" : cause);
+    })
+    .finally(() => clearTimeout(timer));
   if (response.status < 500 && response.status !== 408 && response.status !== 429) return response;
   discard(response);
   if (response.status !== 429) throw networkError(url, `the server answered ${response.status}`);

@@ -2,7 +2,7 @@
 
 import { OcellusError } from "../error.js";
 import { discard, request, retried } from "./http.js";
-import { denied, Server } from "./server.js";
+import { denied, readText, Server } from "./server.js";
 
 const COMMIT = /^[0-9a-f]{40}$/;
 const PART = /^\w([\w.-]{0,94}\w)?$/;
@@ -32,10 +32,9 @@ export class HubModel {
     if (COMMIT.test(this.revision)) return this.revision;
     // A browser shows no header of a redirect, which is where the hub gives a large file's commit.
     const url = `${this.hub}/api/models/${this.id}/revision/${encodeURIComponent(this.revision)}`;
-    const info = await request(url).then(
-      (response) => response.json().catch(() => undefined),
-      () => undefined,
-    );
+    const info = await request(url)
+      .then(async (response) => JSON.parse(new TextDecoder().decode(await readText(url, response))))
+      .catch(() => undefined);
     if (COMMIT.test(info?.sha)) return info.sha;
 
     const response = await retried(() => request(`${this.#folder(this.revision)}/config.json`));

@@ -1,7 +1,7 @@
 /** Choosing the stored copy that a load goes on with, so that two revisions never meet in one. */
 
 import type { StoredModel } from "../types.js";
-import { Copy } from "./catalog.js";
+import { Copy, erase } from "./catalog.js";
 import { isSame, type Origin, type Stamp } from "./origin.js";
 import type { Place } from "./place.js";
 import type { Writer } from "./writer.js";
@@ -41,6 +41,13 @@ async function hold(copy: Copy): Promise<Choice["release"] | undefined> {
   return undefined;
 }
 
+/** Only the newest copy is ever resumed, so an older part would hold its room for nothing. */
+async function removeIfPartial(copy: Copy): Promise<void> {
+  await copy.folder.ifUnused(async () => {
+    if (!(await copy.isWhole())) await erase(copy.folder);
+  });
+}
+
 /**
  * Takes a whole copy without asking anybody, unless `update` is set. Otherwise goes on with the newest if that is of the
  * origin's present revision, or begins another.
@@ -52,7 +59,8 @@ export async function choose(
   writer: Writer,
 ): Promise<Choice> {
   const since = Date.now();
-  const copies = () => Copy.all(place.name).catch(() => []);
+  // A picked model and a picked adapter can have one name.
+  const copies = async () => (await Copy.all(place.name).catch(() => [])).filter(({ record }) => record.kind === kind);
   for (const copy of update || place.isPicked ? [] : await copies()) {
     const release = (await copy.isWhole().catch(() => false)) && (await hold(copy));
     if (release) return { copy, release, since, isCurrent: false };
@@ -65,6 +73,7 @@ export async function choose(
     const held = goesOn && (await hold(newest));
     if (held) return { copy: newest, release: held, since, isCurrent: true };
 
+    for (const old of writer.wanted ? await copies() : []) await removeIfPartial(old).catch(() => {});
     // The clock may have been put back.
     const created = Math.max(Date.now(), (newest?.record.created ?? 0) + 1);
     const copy = Copy.blank({ model: place.name, kind, commit, created });

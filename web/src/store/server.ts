@@ -72,12 +72,14 @@ export class Server implements Origin {
 
   #isFound(url: string, response: Response): boolean {
     const { status, headers } = response;
-    if (status === 200 || status === 206 || status === 416) return true;
+    // The host of a single-page app answers for any missing file with that page.
+    const isPage = this.kind === "plain" && response.ok && headers.get("Content-Type")?.startsWith("text/html");
+    if (!isPage && (status === 200 || status === 206 || status === 416)) return true;
     discard(response);
     if (this.kind === "pinned" && headers.get("X-Error-Code") === "RevisionNotFound") throw changed(url);
     // Object stores answer 403 for a missing file. One that hides the whole folder fails at the config.
     const hidesAbsence = this.kind === "plain" && !/\/(adapter_)?config\.json$/.test(url);
-    if (status === 404 || (status === 403 && hidesAbsence)) return false;
+    if (isPage || status === 404 || (status === 403 && hidesAbsence)) return false;
     throw status === 401 || status === 403 ? denied(url) : networkError(url, `the server answered ${status}`);
   }
 
@@ -142,7 +144,7 @@ export class Server implements Origin {
   }
 }
 
-async function readText(url: string, response: Response): Promise<Bytes> {
+export async function readText(url: string, response: Response): Promise<Bytes> {
   const chunks = [];
   let length = 0;
   for await (const chunk of chunksOf(url, response)) {

@@ -187,7 +187,8 @@ export class Source implements Ranges {
 
   async #removeOlderCopies(): Promise<void> {
     for (const { folder, record } of await Copy.all(this.name)) {
-      if (record.created < this.#copy.record.created) await folder.ifUnused(() => erase(folder));
+      const { kind, created } = this.#copy.record;
+      if (record.kind === kind && record.created < created) await folder.ifUnused(() => erase(folder));
     }
   }
 }
