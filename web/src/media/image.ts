@@ -4,7 +4,7 @@ import { handled } from "../abort.js";
 import { is } from "../arguments.js";
 import { messageOf, OcellusError } from "../error.js";
 import { headOf, takeFile } from "./file.js";
-import { firstFrame } from "./movie.js";
+import { bitmapOfVideo } from "./movie.js";
 import { attach, type Origin, type Taken, wrongKind } from "./turn.js";
 
 /** How PNG, JPEG, WebP, GIF, BMP and TIFF files begin. */
@@ -44,13 +44,7 @@ async function bitmapOf(source: ImageBitmapSource): Promise<ImageBitmap> {
     // The wasm module ignores a file's colour profile too.
     return createImageBitmap(source, { colorSpaceConversion: "none" });
   }
-  try {
-    return await createImageBitmap(source);
-  } catch (error) {
-    if (!is(source, "HTMLVideoElement") || source.videoWidth === 0) throw error;
-    await firstFrame(source);
-    return createImageBitmap(source);
-  }
+  return is(source, "HTMLVideoElement") ? bitmapOfVideo(source) : createImageBitmap(source);
 }
 
 async function snapshot(source: ImageBitmapSource, { where }: Origin): Promise<ImageBitmap> {

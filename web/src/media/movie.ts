@@ -45,7 +45,7 @@ export async function openMovie(file: Blob, closing: AbortSignal): Promise<Frame
   await event("onloadeddata");
   if (video.videoWidth === 0) throw new Error("it has no video track that can be played");
 
-  const first = await firstFrame(video);
+  const first = await frameAfterSeek(video, undefined, 0);
   // A recording states no duration until its end has been read, and a sound track can outlast the pictures.
   const last = await seek(PAST_ANY_END);
   const [start, end] = [first?.start ?? 0, last?.length ? last.start + last.length : video.duration];
@@ -61,7 +61,7 @@ export async function openMovie(file: Blob, closing: AbortSignal): Promise<Frame
     fps: rateOf(count, seconds),
     async at(index) {
       await seek(start + ((index + 0.5) * seconds) / count);
-      return createImageBitmap(video);
+      return bitmapOfVideo(video);
     },
   };
 }
@@ -74,9 +74,19 @@ function rateOf(count: number, seconds: number): number {
 }
 
 /** An element that has loaded but never been shown may decode no frame until one is asked for. */
-export function firstFrame(video: HTMLVideoElement): Promise<Shown | undefined> {
-  video.requestVideoFrameCallback?.(() => {});
-  return frameAfterSeek(video, undefined, 0);
+export async function bitmapOfVideo(video: HTMLVideoElement): Promise<ImageBitmap> {
+  for (const deadline = performance.now() + FRAME_PATIENCE_MS; ; await pause()) {
+    try {
+      return await createImageBitmap(video);
+    } catch (error) {
+      if (video.videoWidth === 0 || performance.now() > deadline) throw error;
+      video.requestVideoFrameCallback?.(() => {});
+    }
+  }
+}
+
+function pause(): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, 2));
 }
 
 /** An element can still show the old frame when it says that it has sought. */
@@ -91,7 +101,7 @@ async function frameAfterSeek(
     const isNew = shown && shown.start !== before?.start;
     const isDue = shown && shown.start <= seconds && seconds < shown.start + shown.length;
     if (isNew || isDue || performance.now() > deadline) return shown;
-    await new Promise((resolve) => setTimeout(resolve, 2));
+    await pause();
   }
 }
 
