@@ -32,6 +32,8 @@ const OWN = scope + RELEASE;
 const releaseOf = (url: string) => url.match(/^.*\/releases\/[0-9a-f]+\//)?.[0];
 const isOurs = (release: string) => release.startsWith(`${scope}releases/`);
 const isLarge = (url: string) => url.endsWith(".wasm");
+/** The host of a single-page app answers for a file that is not yet uploaded with that page. */
+const isFile = ({ status, headers }: Response) => status === 200 && !headers.get("Content-Type")?.includes("text/html");
 
 async function releases(): Promise<string[]> {
   return (await caches.keys()).filter(isOurs);
@@ -39,7 +41,12 @@ async function releases(): Promise<string[]> {
 
 async function keep(files: string[]): Promise<void> {
   const cache = await caches.open(OWN);
-  const add = async (url: string) => (await cache.match(url)) ?? cache.add(url);
+  const add = async (url: string) => {
+    if (await cache.match(url)) return;
+    const response = await fetch(url);
+    if (!isFile(response)) throw new Error(`the server lacks ${url}`);
+    await cache.put(url, response);
+  };
   await Promise.all(files.map((file) => add(OWN + file)));
 }
 
@@ -70,7 +77,7 @@ async function fromRelease(event: FetchEvent, release: string): Promise<Response
   const kept = await cache.match(event.request, { ignoreVary: true });
   if (kept) return kept;
   const response = await fetch(event.request);
-  if (response.status === 200) event.waitUntil(cache.put(event.request, response.clone()));
+  if (isFile(response)) event.waitUntil(cache.put(event.request, response.clone()));
   return response;
 }
 

@@ -123,7 +123,13 @@ export class Client {
     const call = this.#pending.get(message.id);
     if (message.kind === "event") call?.onEvent?.(message.event);
     else if (message.kind === "done") call?.resolve(message.output);
-    else call?.reject(new OcellusError(message.failure.code, message.failure.message));
+    else this.#fail(call, new OcellusError(message.failure.code, message.failure.message));
+  }
+
+  /** A device that has failed stays so, and only a new worker gets another. */
+  #fail(call: Pending | undefined, error: OcellusError): void {
+    if (error.code === "device_failed") this.#end(error);
+    else call?.reject(error);
   }
 
   #crash(cause: string): void {

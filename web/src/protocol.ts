@@ -3,7 +3,7 @@
 import type { Job } from "./store/session.js";
 import type { Answer, GenerateEvent, GenerateOptions, Inspection, LoadProgress, Model, SelfTest } from "./types.js";
 
-export type Description = Pick<Model, "device" | "family" | "inputs" | "tasks">;
+export type Description = Pick<Model, "device" | "family" | "inputs" | "tasks" | "converses">;
 
 /** A file that the wasm module decodes, pixels, or the samples of each channel. */
 export type Media = Blob | ImageBitmap | Float32Array<ArrayBuffer>[];

@@ -173,7 +173,9 @@ export interface Model {
   readonly inputs: readonly Input[];
   /** Florence-2's tags. Other families have none. */
   readonly tasks: readonly Task[];
-  /** False once it has been disposed of, or its worker has crashed; every call then fails. */
+  /** Whether it takes several turns. Encoder-decoders and models without a chat template take one message. */
+  readonly converses: boolean;
+  /** False once it has been disposed of, or its worker or the GPU has failed; every call then fails. */
   readonly usable: boolean;
   /** Starts an answer, and gives its text as it comes. */
   stream(messages: Prompt, options?: AnswerOptions): AnswerStream;

@@ -15,8 +15,23 @@ const SIGNATURES: [Kind, RegExp][] = [
   ["video", /^(....ftyp|.E\xdf\xa3|RIFF....AVI)/s],
 ];
 
-/** By the type that the browser gives it, or else by its first bytes. Undefined if it is none of the three. */
+/** Undefined if it is none of the three. */
 export async function kindOf(file: File): Promise<Kind | undefined> {
+  const kind = await kindOfContainer(file);
+  return kind === "video" && (await hasOnlySound(file)) ? "audio" : kind;
+}
+
+/** A voice recording in WebM or MP4 has the type of a video. */
+function hasOnlySound(file: File): Promise<boolean> {
+  const video = make("video", { src: URL.createObjectURL(file), preload: "metadata" });
+  return new Promise<boolean>((resolve) => {
+    video.addEventListener("loadedmetadata", () => resolve(video.videoWidth === 0));
+    video.addEventListener("error", () => resolve(false));
+  }).finally(() => URL.revokeObjectURL(video.src));
+}
+
+/** By the type that the browser gives it, or else by its first bytes. */
+async function kindOfContainer(file: File): Promise<Kind | undefined> {
   const named = SIGNATURES.find(([kind]) => file.type.startsWith(`${kind}/`));
   if (named) return named[0];
   // A dropped folder cannot be read.

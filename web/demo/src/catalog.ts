@@ -4,8 +4,8 @@ import type { Input, Model, Precision } from "ocellus";
 
 /** How a model is asked. */
 export interface Profile {
-  /** A "source" model turns one text into another, and has no turns. */
-  kind: "chat" | "tasks" | "source";
+  /** A "source" model turns one text into another, and a "base" model continues one. Neither has turns. */
+  kind: "chat" | "tasks" | "source" | "base";
   inputs: readonly Input[];
 }
 
@@ -95,7 +95,8 @@ export function nameOf(id: string): string {
   );
 }
 
-export function profileOf({ family, inputs, tasks }: Model): Profile {
+export function profileOf({ family, inputs, tasks, converses }: Model): Profile {
   if (tasks.length > 0) return { kind: "tasks", inputs };
-  return { kind: family === "bart" ? "source" : "chat", inputs };
+  if (family === "bart") return { kind: "source", inputs };
+  return { kind: converses ? "chat" : "base", inputs };
 }

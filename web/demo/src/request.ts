@@ -33,6 +33,12 @@ function usable(earlier: readonly Exchange[]): Exchange[] {
   return profile().kind === "chat" ? earlier.filter(({ question, said }) => said && !refusal(question)) : [];
 }
 
+/** A recording that needs windows would be refused whole, so only what was said about it goes with later turns. */
+function withoutSound({ question, said }: Exchange): Exchange {
+  const attachments = question.attachments.filter(({ kind }) => kind !== "audio");
+  return { said, question: { ...question, attachments, text: question.text || "(a recording)" } };
+}
+
 export function request(
   model: Model,
   question: Question,
@@ -47,7 +53,10 @@ export function request(
   }
   // A recording that is cut into windows must be the request's only one.
   const isWindowed = settings.audio.audio_window && attachments.some(({ kind }) => kind === "audio");
-  const history = isWindowed ? [] : usable(earlier);
+  const history = (isWindowed ? [] : usable(earlier)).map((turn) => {
+    const hasSound = turn.question.attachments.some(({ kind }) => kind === "audio");
+    return settings.audio.audio_window && hasSound ? withoutSound(turn) : turn;
+  });
   const messages = history.flatMap(({ question, said }): Message[] => [
     userMessage(question),
     { role: "assistant", content: said },

@@ -44,6 +44,7 @@ export function choose(next: Choice): void {
   if (next.id === id && next.quantize === quantize && !next.files) return;
   unload();
   choice.value = next;
+  if (!next.files) remember("model", { id: next.id, quantize: next.quantize });
 }
 
 /** The chosen model, which is loaded unless it is running. `update` asks its server for a newer revision. */

@@ -77,7 +77,7 @@ export function setUpWelcome(ask: (question: Question) => boolean): void {
     const { kind, inputs } = profile();
     ui.picture.hidden = !inputs.includes("image");
     const chat = ui.picture.hidden ? "text" : "image";
-    ui.list.replaceChildren(...EXAMPLES[kind === "chat" ? chat : kind].map(entry));
+    ui.list.replaceChildren(...EXAMPLES[kind === "chat" || kind === "base" ? chat : kind].map(entry));
     const reason = support.value?.supported === false ? support.value.reason : "";
     ui.examples.hidden = Boolean(reason);
     ui.unsupported.hidden = !reason;

@@ -126,3 +126,9 @@ pageTest("gives another model only the turns that it can take", { script: { piec
   assert.deepEqual(await messages(page), [user("article")]);
   assert.equal((await callsOf(page, "dispose")).length, 2);
 });
+
+pageTest("a model without a chat template gets each question alone", { script: {} }, async (page) => {
+  await useModel(page, "owner/SmolLM-base");
+  for (const text of ["first", "second"]) await ask(page, text);
+  assert.deepEqual(await messages(page), [user("second")]);
+});

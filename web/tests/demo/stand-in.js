@@ -62,6 +62,7 @@ export async function load(model, { signal, onProgress, ...options }) {
   return {
     ...PROFILES.find(([pattern]) => pattern.test(model))[1],
     device: DEVICE,
+    converses: !/base|bart/.test(model),
     get usable() {
       return !script.crashed;
     },
