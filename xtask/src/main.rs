@@ -55,14 +55,16 @@ enum Job {
     },
     /// Check formatting, lints and types in Rust, TypeScript and Python
     Lint,
-    /// Measure Ocellus beside llama.cpp, on the same weights and the same Vulkan device
+    /// Measure Ocellus beside other runtimes and on its own, and print the tables of docs/performance.md
     Bench {
-        /// How many times to measure each figure; the median is reported [default: 5, or 2 on a software device]
-        #[arg(long)]
-        runs: Option<NonZeroUsize>,
-        /// Print one JSON object instead of a table
-        #[arg(long)]
-        json: bool,
+        /// Run only these parts
+        parts: Vec<bench::Part>,
+        /// How many times to measure each figure; the median is reported
+        #[arg(long, default_value = "3")]
+        runs: NonZeroUsize,
+        /// The GPU API; vulkan takes the driver that set-up chose
+        #[arg(long, default_value = "vulkan", value_parser = ["vulkan", "metal", "dx12"])]
+        device: String,
     },
     /// Measure the server's throughput with one client and with eight
     BenchServe {
@@ -120,7 +122,7 @@ fn run(job: Job) -> Result<()> {
         Job::Web { port, no_serve } => web::run(&paths, (!no_serve).then_some(port)),
         Job::Test { full, browser } => test::run(&paths, full, browser.as_deref()),
         Job::Lint => lint::run(&paths),
-        Job::Bench { runs, json } => bench::run(&paths, runs.map(NonZeroUsize::get), json),
+        Job::Bench { parts, runs, device } => bench::run(&paths, &parts, runs.get(), device),
         Job::BenchServe { device, runs } => bench::serving::run(&paths, &device, runs.get()),
         Job::RandomModel { name, folder, seed, sparse, published } => {
             let contents = if sparse { Contents::Hole } else { Contents::Random { seed } };

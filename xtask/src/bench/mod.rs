@@ -1,162 +1,142 @@
-//! Measures Ocellus beside llama.cpp, on the same weights and the same Vulkan device.
+//! Produces the tables of `docs/performance.md`. Each part prints its own as Markdown, with progress on standard error.
 
+mod browser;
+mod comparison;
+mod counts;
+mod families;
+mod growth;
+mod llama;
 mod ours;
-mod peer;
 pub mod serving;
+mod spills;
+mod startup;
+mod transformers;
 
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
 use std::time::Instant;
 
-use anyhow::Result;
-use serde::Serialize;
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use serde_json::Value;
 
-use self::ours::Ours;
 pub use self::ours::build_program;
-use self::peer::Peer;
 use crate::paths::Paths;
+use crate::process::Run;
 use crate::setup::Vulkan;
-use crate::setup::vulkan::Kind;
 
-const TEXT_MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
-const VISION_MODEL: &str = "HuggingFaceTB/SmolVLM-256M-Instruct";
+/// The model that text is measured with.
+pub const SMOLLM2: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
+/// The model that images are measured with.
+pub const SMOLVLM: &str = "HuggingFaceTB/SmolVLM-256M-Instruct";
 
-const FIGURES: [Figure; 4] = [
-    Figure::Prefill { tokens: 128 },
-    Figure::Prefill { tokens: 512 },
-    Figure::Decode { tokens: 32, after: 128 },
-    Figure::Tile,
-];
-
-/// One thing to measure.
-#[derive(Clone, Copy)]
-enum Figure {
-    /// Tokens a second over a prompt.
-    Prefill { tokens: u32 },
-    /// Tokens a second, generated after a prompt. Both sides attend over the same length.
-    Decode { tokens: u32, after: u32 },
-    /// Milliseconds to encode one image tile, with the shaders compiled.
-    Tile,
+/// One subject of measurement.
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Part {
+    /// Beside llama.cpp, on the same Vulkan device
+    Llama,
+    /// Beside transformers, on the CPU
+    Transformers,
+    /// Beside onnxruntime-web, in the same Chromium
+    Browser,
+    /// What one decode step asks of the graphics API, natively and in Chromium
+    Counts,
+    /// Time and memory against context, prompt length, pixels and beams
+    Growth,
+    /// One layer of each tower and decoder at its published size, by kernel
+    Families,
+    /// Registers and spills of the kernels, as compiled for a hardware GPU
+    Spills,
+    /// From a cached model to the first token, by stage
+    Startup,
 }
 
-impl Figure {
-    fn name(self) -> String {
+impl Part {
+    fn run(self, bench: &Bench) -> Result<()> {
         match self {
-            Self::Prefill { tokens } => format!("prefill {tokens}"),
-            Self::Decode { tokens, after } => format!("decode {tokens} after {after}"),
-            Self::Tile => "one tile".into(),
-        }
-    }
-
-    fn model_and_unit(self) -> (&'static str, &'static str) {
-        if matches!(self, Self::Tile) { (VISION_MODEL, "ms") } else { (TEXT_MODEL, "tokens/s") }
-    }
-
-    /// A measured value on a scale where more is faster.
-    fn speed(self, value: f64) -> f64 {
-        if matches!(self, Self::Tile) { value.recip() } else { value }
-    }
-}
-
-#[derive(Serialize)]
-struct Report {
-    device: String,
-    runs: usize,
-    figures: Vec<Row>,
-}
-
-#[derive(Serialize)]
-struct Row {
-    name: String,
-    model: &'static str,
-    unit: &'static str,
-    ocellus: f64,
-    llama_cpp: f64,
-    /// Our speed over the peer's: above 1, Ocellus is faster.
-    ratio: f64,
-    llama_cpp_settings: peer::Settings,
-    ocellus_runs: Vec<f64>,
-    llama_cpp_runs: Vec<f64>,
-}
-
-impl Row {
-    fn new(figure: Figure, settings: peer::Settings, ocellus_runs: Vec<f64>, llama_cpp_runs: Vec<f64>) -> Self {
-        let (model, unit) = figure.model_and_unit();
-        let (ocellus, llama_cpp) = (median(&ocellus_runs), median(&llama_cpp_runs));
-        let ratio = figure.speed(ocellus) / figure.speed(llama_cpp);
-        let name = figure.name();
-        Self {
-            name,
-            model,
-            unit,
-            ocellus,
-            llama_cpp,
-            ratio,
-            llama_cpp_settings: settings,
-            ocellus_runs,
-            llama_cpp_runs,
+            Self::Llama => llama::run(bench),
+            Self::Transformers => transformers::run(bench),
+            Self::Browser => browser::run(bench),
+            Self::Counts => counts::run(bench),
+            Self::Growth => growth::run(bench),
+            Self::Families => families::run(bench),
+            Self::Spills => spills::run(bench),
+            Self::Startup => startup::run(bench),
         }
     }
 }
 
-/// Measures every figure `runs` times on each side and prints the medians.
-pub fn run(paths: &Paths, runs: Option<usize>, json: bool) -> Result<()> {
-    // The peer comes first because its environment brings a software driver.
-    let peer_programs = peer::programs(paths)?;
-    let vulkan = Vulkan::get(paths)?;
-    let peer = Peer::prepare(paths, peer_programs, &vulkan)?;
-    let ours = Ours::build(paths, &vulkan)?;
-    // On a software device with two cores, each run takes about four minutes.
-    let runs = runs.unwrap_or(if vulkan.device.kind == Kind::Software { 2 } else { 5 });
+/// What every part measures with.
+pub struct Bench<'a> {
+    /// How many times to measure each figure.
+    pub runs: usize,
+    /// A GPU API, as `--device` takes it.
+    pub device: String,
+    /// Where build output and tools go.
+    pub paths: &'a Paths,
+    /// The device that set-up chose, if the API is Vulkan.
+    pub vulkan: Option<Vulkan>,
+    program: PathBuf,
+}
 
-    let started = Instant::now();
-    let mut figures = Vec::new();
-    for figure in FIGURES {
-        let settings = peer.fastest_settings(figure)?;
-        let (mut our_runs, mut peer_runs) = (Vec::new(), Vec::new());
-        // Alternating spreads any drift in the machine's speed over both sides.
-        for run in 1..=runs {
-            let (our_value, peer_value) = (ours.measure(figure)?, peer.measure(figure, settings)?);
-            eprintln!("{}, run {run} of {runs}: Ocellus {our_value:.1}, llama.cpp {peer_value:.1}", figure.name());
-            our_runs.push(our_value);
-            peer_runs.push(peer_value);
+impl<'a> Bench<'a> {
+    fn prepare(paths: &'a Paths, runs: usize, device: String) -> Result<Self> {
+        let vulkan = (device == "vulkan").then(|| Vulkan::get(paths)).transpose()?;
+        let bench = Self { runs, device, paths, vulkan, program: build_program(paths)? };
+        fs::create_dir_all(bench.folder()).with_context(|| format!("cannot create {}", bench.folder().display()))?;
+        Ok(bench)
+    }
+
+    /// The optimised binary, in the Vulkan driver's environment. The caller gives `--device`.
+    pub fn ocellus(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.envs(self.vulkan.iter().flat_map(|vulkan| vulkan.variables.clone()));
+        command
+    }
+
+    /// Runs the binary with `--json` added, and returns what it prints.
+    pub fn json(&self, arguments: &[&str]) -> Result<Value> {
+        let output = self.ocellus().args(arguments).arg("--json").read()?;
+        serde_json::from_str(&output).with_context(|| format!("`ocellus {}` printed no JSON", arguments.join(" ")))
+    }
+
+    /// Scratch space, kept between runs.
+    pub fn folder(&self) -> PathBuf {
+        self.paths.target.join("bench")
+    }
+}
+
+/// Runs `parts`, or all if there are none. One that fails does not hide the next.
+pub fn run(paths: &Paths, parts: &[Part], runs: usize, device: String) -> Result<()> {
+    let parts = if parts.is_empty() { Part::value_variants() } else { parts };
+    let bench = Bench::prepare(paths, runs, device)?;
+    let mut failed = Vec::new();
+    for part in parts {
+        let (name, started) = (format!("{part:?}").to_lowercase(), Instant::now());
+        match part.run(&bench) {
+            Ok(()) => eprintln!("{name}: done in {} s", started.elapsed().as_secs()),
+            Err(error) => {
+                eprintln!("{name}: FAILED: {error:#}");
+                failed.push(name);
+            }
         }
-        figures.push(Row::new(figure, settings, our_runs, peer_runs));
     }
-    eprintln!("Measured in {} s", started.elapsed().as_secs());
-
-    let report = Report { device: vulkan.device.name.clone(), runs, figures };
-    if json {
-        println!("{}", serde_json::to_string_pretty(&report)?);
-    } else {
-        print_table(&report);
-    }
+    ensure!(failed.is_empty(), "some parts failed: {}", failed.join(", "));
     Ok(())
 }
 
-fn print_table(report: &Report) {
-    println!("{}; medians of {}; a ratio above 1 means Ocellus is faster", report.device, report.runs);
-    println!("Text: {TEXT_MODEL}. Tile: {VISION_MODEL}.\n");
-    println!("{:<32}{:>10}{:>11}{:>7}  llama.cpp's fastest settings", "", "Ocellus", "llama.cpp", "ratio");
-    for Row { name, unit, ocellus, llama_cpp, ratio, llama_cpp_settings, .. } in &report.figures {
-        println!("{:<32}{ocellus:>10.1}{llama_cpp:>11.1}{ratio:>7.2}  {llama_cpp_settings}", format!("{name}, {unit}"));
-    }
+/// The middle value, or the mean of the middle two. There must be at least one.
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
 }
 
-fn median(values: &[f64]) -> f64 {
-    let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_ratio_of_medians_is_above_one_when_we_are_faster() {
-        let ratio = |figure, ours: &[f64], peer: &[f64]| {
-            Row::new(figure, peer::SETTINGS[0], ours.to_vec(), peer.to_vec()).ratio
-        };
-        assert_eq!(ratio(Figure::Prefill { tokens: 1 }, &[90.0, 2.0, 8.0], &[5.0, 3.0]), 2.0);
-        assert_eq!(ratio(Figure::Tile, &[4.0], &[8.0]), 2.0);
+/// Prints a line of `title` and a Markdown table.
+pub fn print_table(title: &str, header: &[&str], rows: &[Vec<String>]) {
+    println!("{title}\n\n| {} |\n|{}", header.join(" | "), "---|".repeat(header.len()));
+    for row in rows {
+        println!("| {} |", row.join(" | "));
     }
+    println!();
 }

@@ -9,7 +9,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::{TEXT_MODEL, build_program, median};
+use super::{SMOLLM2, build_program, median};
 use crate::paths::Paths;
 use crate::setup::Vulkan;
 
@@ -37,7 +37,7 @@ pub fn run(paths: &Paths, device: &str, runs: usize) -> Result<()> {
     if device == "vulkan" {
         command.envs(Vulkan::get(paths)?.variables);
     }
-    let server = Server::start(command.args(["serve", "--model", TEXT_MODEL, "--device", device, "--port", "0"]))?;
+    let server = Server::start(command.args(["serve", "--model", SMOLLM2, "--device", device, "--port", "0"]))?;
     // The first steps of each size compile their shaders.
     CLIENTS.iter().try_for_each(|&clients| server.measure(clients).map(drop))?;
 
@@ -49,10 +49,10 @@ pub fn run(paths: &Paths, device: &str, runs: usize) -> Result<()> {
             all.push(figures);
         }
     }
-    println!("{TEXT_MODEL} on {device}; {} streamed answers of {NEW_TOKENS} tokens; medians of {runs}\n", TOPICS.len());
+    println!("{SMOLLM2} on {device}; {} streamed answers of {NEW_TOKENS} tokens; medians of {runs}\n", TOPICS.len());
     println!("{:>7}{:>18}{:>22}{:>17}", "clients", "tokens/s in all", "tokens/s a request", "first text, ms");
     for (clients, all) in CLIENTS.into_iter().zip(measured) {
-        let [total, each, first] = [0, 1, 2].map(|at| median(&all.iter().map(|run| run[at]).collect::<Vec<_>>()));
+        let [total, each, first] = [0, 1, 2].map(|at| median(all.iter().map(|run| run[at]).collect()));
         println!("{clients:>7}{total:>18.1}{each:>22.1}{first:>17.0}");
     }
     Ok(())
@@ -85,7 +85,7 @@ impl Server {
             threads.into_iter().flat_map(|client| client.join().expect("a client ends")).collect::<Result<_>>()
         })?;
         let total = (TOPICS.len() as u64 * NEW_TOKENS) as f64 / start.elapsed().as_secs_f64();
-        let middle = |figure: fn(&Timing) -> f64| median(&timings.iter().map(figure).collect::<Vec<_>>());
+        let middle = |figure: fn(&Timing) -> f64| median(timings.iter().map(figure).collect());
         Ok([total, middle(|timing| NEW_TOKENS as f64 / timing.end), middle(|timing| timing.first_text * 1000.0)])
     }
 

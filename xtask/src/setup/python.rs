@@ -1,5 +1,6 @@
 //! Python environments among the tools.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -19,13 +20,27 @@ impl Venv {
     /// The environment `name`, made again whenever `requirements` changes. That is the text of a requirements file.
     pub fn get(paths: &Paths, name: &str, requirements: &str) -> Result<Self> {
         let venv = Self { folder: paths.tools.join(name) };
-        paths::make_once(&venv.folder, requirements, || venv.create(paths, requirements))?;
+        paths::make_once(&venv.folder, requirements, || {
+            venv.create(paths)?;
+            let list = venv.folder.join("requirements.txt");
+            fs::write(&list, requirements)?;
+            venv.install(paths, &[list])
+        })?;
         Ok(venv)
     }
 
     /// The one with OpenAI's client. `tests/e2e/openai_client.rs` finds it by this name.
     pub fn with_openai(paths: &Paths) -> Result<Self> {
         Self::get(paths, "openai-venv", include_str!("../../../tests/e2e/requirements.txt"))
+    }
+
+    /// The one that all peers share, so that torch is installed once. It gains whatever it lacks of the requirements
+    /// `files`, which are paths from the workspace root.
+    pub fn for_peers(paths: &Paths, files: &[&str]) -> Result<Self> {
+        let venv = Self { folder: paths.tools.join("peers-venv") };
+        paths::make_once(&venv.folder, "", || venv.create(paths))?;
+        venv.install(paths, files)?;
+        Ok(venv)
     }
 
     /// The folder of its programs.
@@ -38,20 +53,32 @@ impl Venv {
         Command::new(self.bin().join(program))
     }
 
-    fn create(&self, paths: &Paths, requirements: &str) -> Result<()> {
+    fn create(&self, paths: &Paths) -> Result<()> {
+        let (python, pip_wheel) = interpreter(paths)?;
+        let without_pip = pip_wheel.map(|_| "--without-pip");
+        Command::new(python).args(["-m", "venv"]).args(without_pip).arg(&self.folder).prepare()
+    }
+
+    fn install(&self, paths: &Paths, files: &[impl AsRef<OsStr>]) -> Result<()> {
         let mut pip = self.command("python");
-        let complete = which("python3").or_else(|| which("python")).filter(|python| has_pip(python));
-        if let Some(python) = complete {
-            Command::new(python).args(["-m", "venv"]).arg(&self.folder).prepare()?;
-            pip.args(["-m", "pip"]);
-        } else {
-            let (python, wheel) = debian_python(paths)?;
-            Command::new(python).args(["-m", "venv", "--without-pip"]).arg(&self.folder).prepare()?;
-            pip.arg(wheel.join("pip"));
+        match interpreter(paths)? {
+            (_, Some(wheel)) => pip.arg(wheel.join("pip")),
+            (_, None) => pip.args(["-m", "pip"]),
+        };
+        // Python compiles a module when it is first imported, and most of torch's never are.
+        pip.args(["install", "--quiet", "--no-compile"]);
+        for file in files {
+            pip.arg("--requirement").arg(file);
         }
-        let list = self.folder.join("requirements.txt");
-        fs::write(&list, requirements)?;
-        pip.args(["install", "--quiet", "--requirement"]).arg(list).prepare()
+        pip.prepare()
+    }
+}
+
+/// A Python, and pip's wheel if it cannot install pip by itself.
+fn interpreter(paths: &Paths) -> Result<(PathBuf, Option<PathBuf>)> {
+    match which("python3").or_else(|| which("python")).filter(|python| has_pip(python)) {
+        Some(python) => Ok((python, None)),
+        None => debian_python(paths).map(|(python, wheel)| (python, Some(wheel))),
     }
 }
 

@@ -1,23 +1,28 @@
-//! The peer's side of the benchmark: llama.cpp on 16-bit weights, at whichever settings suit it best.
+//! The peer's side: llama.cpp, with our models converted for it.
 
-use std::fmt;
 use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::{env, fmt, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Figure, TEXT_MODEL, VISION_MODEL};
+use crate::bench::comparison::{Figure, Weights};
+use crate::bench::ours::PICTURE;
+use crate::bench::{SMOLLM2, SMOLVLM};
 use crate::paths::{self, Paths};
 use crate::process::{Run, which};
 use crate::setup::vulkan::Kind;
 use crate::setup::{Venv, Vulkan, conda};
 
 const CONVERTER: &str = "tests/peers/to_gguf.py";
+const REQUIREMENTS: &str = "tests/peers/requirements.txt";
+/// llama.cpp's type of 4.5 bits a weight.
+const QUANTIZED: &str = "q4_0";
 
 /// The switches that change llama.cpp's speed on Vulkan. Which way depends on the device and the figure.
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Deserialize, Serialize)]
 pub struct Settings {
     cooperative_matrices: bool,
     flash_attention: bool,
@@ -51,15 +56,15 @@ enum Depth {
 }
 
 /// The folder of llama.cpp's programs: conda-forge's build, or else the one on `PATH`.
-pub fn programs(paths: &Paths) -> Result<PathBuf> {
+fn programs(paths: &Paths) -> Result<PathBuf> {
     let installed = conda::PEER.get(paths)?.map(|folder| folder.join("bin"));
     installed.or_else(|| Some(which("llama-bench")?.parent()?.to_owned())).context(
         "put micromamba on PATH to get llama.cpp from conda-forge, \
-         or put llama-bench and llama-mtmd-cli from a Vulkan build of llama.cpp there",
+         or put llama-bench, llama-mtmd-cli and llama-quantize from a Vulkan build of llama.cpp there",
     )
 }
 
-/// llama.cpp, with our models converted for it.
+/// Its programs, its copies of the models, and the device that it is to use.
 pub struct Peer<'a> {
     programs: PathBuf,
     converted: PathBuf,
@@ -68,40 +73,39 @@ pub struct Peer<'a> {
 
 impl<'a> Peer<'a> {
     /// Converts the models, unless this version of the converter has already done so.
-    pub fn prepare(paths: &Paths, programs: PathBuf, vulkan: &'a Vulkan) -> Result<Self> {
-        let peer = Self { programs, converted: paths.tools.join("gguf"), vulkan };
-        paths::make_once(&peer.converted, &std::fs::read_to_string(CONVERTER)?, || {
-            let python = Venv::get(paths, "peer-venv", include_str!("../../../tests/peers/requirements.txt"))?;
-            for model in [TEXT_MODEL, VISION_MODEL] {
-                let convert = |depth, share| {
-                    let out = peer.folder(model, depth);
-                    python.command("python").args([CONVERTER, model]).arg(out).args(["--layer-share", share]).prepare()
-                };
-                convert(Depth::Whole, "1")?;
-                convert(Depth::Shallow, "1/12")?;
-            }
-            Ok(())
-        })?;
+    pub fn prepare(paths: &Paths, vulkan: &'a Vulkan) -> Result<Self> {
+        let peer = Self { programs: programs(paths)?, converted: paths.tools.join("gguf"), vulkan };
+        let recipe = format!("{QUANTIZED}\n{}", fs::read_to_string(CONVERTER)?);
+        paths::make_once(&peer.converted, &recipe, || peer.convert(&Venv::for_peers(paths, &[REQUIREMENTS])?))?;
         Ok(peer)
     }
 
-    /// Tries every setting once. One that the driver cannot run is left out.
-    pub fn fastest_settings(&self, figure: Figure) -> Result<Settings> {
+    fn convert(&self, python: &Venv) -> Result<()> {
+        for (depth, share) in [(Depth::Whole, "1"), (Depth::Shallow, "1/12")] {
+            for model in [SMOLLM2, SMOLVLM] {
+                let out = self.folder(model, depth);
+                python.command("python").args([CONVERTER, model]).arg(out).args(["--layer-share", share]).prepare()?;
+            }
+            // Without --pure the head would keep more bits than ours.
+            let files = [Weights::Stored, Weights::Q4].map(|weights| self.decoder(depth, weights));
+            let mut quantize = Command::new(self.programs.join("llama-quantize"));
+            quantize.arg("--pure").args(files).arg(QUANTIZED).envs(self.vulkan.variables.clone()).read()?;
+        }
+        Ok(())
+    }
+
+    /// A text that changes with the device, the choice of driver and the build.
+    pub fn identity(&self) -> Result<String> {
+        let program = self.programs.join(format!("llama-bench{}", env::consts::EXE_SUFFIX));
+        let built = fs::metadata(&program)?.modified()?;
+        Ok(format!("{}\n{} {built:?}", self.vulkan, program.display()))
+    }
+
+    /// A measurement that is only good for ranking settings.
+    pub fn probe(&self, figure: Figure, settings: Settings) -> Result<f64> {
         // A GPU has time for the whole model, and a shallow one would measure little but its launch costs.
         let depth = if self.vulkan.device.kind == Kind::Software { Depth::Shallow } else { Depth::Whole };
-        let mut speeds = Vec::new();
-        for settings in SETTINGS {
-            let probe = format!("{}, probing llama.cpp with {settings}", figure.name());
-            match self.measure_at(depth, figure, settings) {
-                Ok(value) => {
-                    eprintln!("{probe}: {value:.1}");
-                    speeds.push((figure.speed(value), settings));
-                }
-                Err(error) => eprintln!("{probe}: {error:#}"),
-            }
-        }
-        let fastest = speeds.into_iter().max_by(|a, b| a.0.total_cmp(&b.0));
-        Ok(fastest.context("llama.cpp failed with every setting")?.1)
+        self.measure_at(depth, figure, settings)
     }
 
     /// One measurement, in a new process.
@@ -110,14 +114,15 @@ impl<'a> Peer<'a> {
     }
 
     fn measure_at(&self, depth: Depth, figure: Figure, settings: Settings) -> Result<f64> {
+        let decoder = self.decoder(depth, figure.weights());
         match figure {
-            Figure::Prefill { tokens } => self.tokens_per_second(depth, settings, [tokens, 0, 0]),
-            Figure::Decode { tokens, after } => self.tokens_per_second(depth, settings, [0, tokens, after]),
+            Figure::Prefill { tokens } => self.tokens_per_second(&decoder, settings, [tokens, 0, 0]),
+            Figure::Decode { tokens, after, .. } => self.tokens_per_second(&decoder, settings, [0, tokens, after]),
             Figure::Tile => self.tile_milliseconds(depth, settings),
         }
     }
 
-    fn tokens_per_second(&self, depth: Depth, settings: Settings, lengths: [u32; 3]) -> Result<f64> {
+    fn tokens_per_second(&self, decoder: &Path, settings: Settings, lengths: [usize; 3]) -> Result<f64> {
         #[derive(Deserialize)]
         struct Measured {
             gpu_info: String,
@@ -127,7 +132,7 @@ impl<'a> Peer<'a> {
         let output = self
             .command("llama-bench", settings)
             .arg("--model")
-            .arg(self.folder(TEXT_MODEL, depth).join("text.gguf"))
+            .arg(decoder)
             .args(["--n-prompt", &prompt, "--n-gen", &new, "--n-depth", &cached, "--repetitions", "1"])
             .args(["--flash-attn", if settings.flash_attention { "1" } else { "0" }, "--output", "json"])
             .read()?;
@@ -142,9 +147,9 @@ impl<'a> Peer<'a> {
     fn tile_milliseconds(&self, depth: Depth, settings: Settings) -> Result<f64> {
         let mut command = self.command("llama-mtmd-cli", settings);
         // The text model has no part in the figure, so the shallow one saves waiting for it between the tiles.
-        command.arg("--model").arg(self.folder(VISION_MODEL, Depth::Shallow).join("text.gguf"));
-        command.arg("--mmproj").arg(self.folder(VISION_MODEL, depth).join("vision.gguf"));
-        command.args(["--image", "examples/cat.png", "--prompt", "Describe this.", "--predict", "1", "--verbose"]);
+        command.arg("--model").arg(self.folder(SMOLVLM, Depth::Shallow).join("text.gguf"));
+        command.arg("--mmproj").arg(self.folder(SMOLVLM, depth).join("vision.gguf"));
+        command.args(["--image", PICTURE, "--prompt", "Describe this.", "--predict", "1", "--verbose"]);
         command.args(["--no-warmup", "--flash-attn", on_or_off(settings.flash_attention)]);
         let mut child = command
             .stdin(Stdio::null())
@@ -172,6 +177,10 @@ impl<'a> Peer<'a> {
             }
         }
         command
+    }
+
+    fn decoder(&self, depth: Depth, weights: Weights) -> PathBuf {
+        self.folder(SMOLLM2, depth).join(if weights == Weights::Q4 { "text-q4.gguf" } else { "text.gguf" })
     }
 
     fn folder(&self, model: &str, depth: Depth) -> PathBuf {
