@@ -1,24 +1,27 @@
 //! Checkpoints with the published configs, tensors and files, and random weights.
 
+mod shallow;
 mod tensors;
 mod tokenizer;
 mod values;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+pub use self::shallow::VOCABULARY as SHALLOW_VOCABULARY;
 pub use self::tensors::Contents;
+use crate::paths;
 
 /// Holds `recipes.json`, and for each model the list that `tests/reference/published_shapes.py` recorded.
 const RECIPES: &str = "xtask/random-models";
 
 /// What a model has besides its tensors.
-#[derive(Default, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Recipe {
     /// Published files. Where a model's own is not at hand, a sibling's stands in.
@@ -31,6 +34,8 @@ struct Recipe {
     frame: Option<String>,
     /// The limit on a file of weights. A copied index takes its place.
     shard_gigabytes: Option<u64>,
+    /// How to cut it down to a layer of each kind.
+    shallow: shallow::Cut,
 }
 
 impl Recipe {
@@ -61,15 +66,48 @@ impl Recipe {
 /// Writes the model called `name` into a new or empty `folder`. `shared` has the published files under `checkpoints/`.
 pub fn write(name: &str, shared: &Path, folder: &Path, contents: Contents) -> Result<()> {
     let recipe = Recipe::named(name)?;
-    let tensors = tensors::parse(&fs::read_to_string(Path::new(RECIPES).join(format!("{name}.txt")))?)?;
+    let tensors = tensors::parse(&read_list(name)?)?;
     fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
     ensure!(folder.read_dir()?.next().is_none(), "{} is not empty; name a new folder", folder.display());
 
-    let size: u64 = tensors.iter().map(tensors::Tensor::bytes).sum();
-    eprintln!("Writing {name}, {} tensors in {:.1} GB, to {}", tensors.len(), size as f64 / 1e9, folder.display());
+    announce(name, &tensors, folder);
     recipe.write_configs(shared, folder)?;
     tokenizer::write(&recipe, folder)?;
     tensors::write(&tensors, recipe.shard_gigabytes.map(|limit| limit * 1_000_000_000), folder, contents)
+}
+
+/// The folder under `parent` that holds `name` at its published widths, with a layer of each kind and a small
+/// vocabulary. It is written unless it is there already.
+pub fn shallow(name: &str, shared: &Path, parent: &Path) -> Result<PathBuf> {
+    let (recipe, list, folder) = (Recipe::named(name)?, read_list(name)?, parent.join(name));
+    paths::make_once(&folder, &format!("{SHALLOW_VOCABULARY} {recipe:?}\n{list}"), || {
+        recipe.write_configs(shared, &folder)?;
+        let mut config = read_json(&folder.join("config.json"))?;
+        let tensors = recipe.shallow.tensors(&list, vocabulary(&config)?)?;
+        announce(name, &tensors, &folder);
+        recipe.shallow.configure(&mut config)?;
+        write_json(&folder.join("config.json"), &config)?;
+        tokenizer::write(&recipe, &folder)?;
+        // A copied index names the layers that are gone.
+        if folder.join(tensors::INDEX).exists() {
+            fs::remove_file(folder.join(tensors::INDEX))?;
+        }
+        tensors::write(&tensors, None, &folder, Contents::Random { seed: 0 })
+    })?;
+    Ok(folder)
+}
+
+fn read_list(name: &str) -> Result<String> {
+    Ok(fs::read_to_string(Path::new(RECIPES).join(format!("{name}.txt")))?)
+}
+
+fn announce(name: &str, tensors: &[tensors::Tensor], folder: &Path) {
+    let size: u64 = tensors.iter().map(tensors::Tensor::bytes).sum();
+    eprintln!("Writing {name}, {} tensors in {:.1} GB, to {}", tensors.len(), size as f64 / 1e9, folder.display());
+}
+
+fn vocabulary(config: &Value) -> Result<u64> {
+    config.get("text_config").unwrap_or(config)["vocab_size"].as_u64().context("no vocab_size")
 }
 
 /// The names that a pattern such as `layers.{0-3,7}.weight` stands for. One without braces stands for itself.

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::values::{Dtype, Noise};
 use super::{expand, read_json, write_json};
 
-const INDEX: &str = "model.safetensors.index.json";
+pub const INDEX: &str = "model.safetensors.index.json";
 
 /// What follows the header of a file of weights.
 #[derive(Clone, Copy)]

@@ -3,19 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::{Recipe, expand, read_json, read_json_if_present, write_json};
+use super::{Recipe, expand, read_json, read_json_if_present, vocabulary, write_json};
 
 /// How a byte-level vocabulary spells a space.
 const SPACE: char = 'Ġ';
 
 /// Writes `tokenizer.json` to suit the configs in `folder`.
 pub fn write(recipe: &Recipe, folder: &Path) -> Result<()> {
-    let config = read_json(&folder.join("config.json"))?;
-    let size = config.get("text_config").unwrap_or(&config)["vocab_size"].as_u64().context("no vocab_size")? as usize;
-    let special = special_tokens(recipe, &read_json_if_present(&folder.join("tokenizer_config.json"))?)?;
+    let size = vocabulary(&read_json(&folder.join("config.json"))?)? as usize;
+    let special = special_tokens(recipe, &read_json_if_present(&folder.join("tokenizer_config.json"))?, size)?;
     let (ordinary, merges) = ordinary_tokens(size - special.len());
 
     let ordinary = (0..size).filter(|id| !special.contains_key(id)).zip(ordinary);
@@ -34,8 +33,8 @@ pub fn write(recipe: &Recipe, folder: &Path) -> Result<()> {
     write_json(&folder.join("tokenizer.json"), &tokenizer)
 }
 
-/// The entries of `added_tokens`, by id.
-fn special_tokens(recipe: &Recipe, tokenizer_config: &Value) -> Result<BTreeMap<usize, Value>> {
+/// The entries of `added_tokens`, by id. Those that a vocabulary cut to `size` would lose take its last ids.
+fn special_tokens(recipe: &Recipe, tokenizer_config: &Value, size: usize) -> Result<BTreeMap<usize, Value>> {
     let mut tokens = BTreeMap::new();
     for (id, token) in tokenizer_config["added_tokens_decoder"].as_object().into_iter().flatten() {
         tokens.insert(id.parse()?, token.clone());
@@ -46,6 +45,8 @@ fn special_tokens(recipe: &Recipe, tokenizer_config: &Value) -> Result<BTreeMap<
             tokens.entry(id).or_insert_with(|| plain.clone())["content"] = content.into();
         }
     }
+    let beyond = tokens.split_off(&size);
+    tokens.extend((size - beyond.len()..).zip(beyond.into_values()));
     tokens.iter_mut().for_each(|(&id, token)| token["id"] = id.into());
     Ok(tokens)
 }
