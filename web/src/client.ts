@@ -6,12 +6,14 @@ import { jobOf } from "./job.js";
 import type { Calls, Description, FromWorker, Media, Request, Settings, ToWorker } from "./protocol.js";
 import type {
   Answer,
+  Benchmark,
   GenerateEvent,
   Inspection,
   LoadProgress,
   LoadSettings,
   ModelLocation,
   SelfTest,
+  Workload,
 } from "./types.js";
 
 interface Pending {
@@ -81,6 +83,10 @@ export class Client {
       return is(item, "ImageBitmap") ? [item] : [];
     });
     return this.#call("generate", { request, media }, { onEvent, signal, transfer });
+  }
+
+  benchmark(workload: Partial<Workload>): Promise<Benchmark> {
+    return this.#call("benchmark", workload);
   }
 
   selfTest(onEvent?: (progress: Calls["selfTest"]["event"]) => void): Promise<SelfTest> {

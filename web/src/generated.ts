@@ -481,3 +481,7 @@ weight_gigabytes_per_second: number,
  * The arithmetic of a product of 256 tokens, which sets the time of prompts and images.
  */
 gigaflops: number, };
+
+export type Workload = { prompt_tokens: number, new_tokens: number, runs: number, num_beams: number, media: boolean, counts: boolean, profile: boolean, };
+
+export type Benchmark = { image_ms: number | null, prompt_tokens: number, prefill_tokens_per_s: number, new_tokens: number, decode_tokens_per_s: number, steps: { dispatches: number } | null, };

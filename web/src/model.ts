@@ -11,6 +11,7 @@ import { streamOf } from "./stream.js";
 import type {
   Answer,
   AnswerOptions,
+  Benchmark,
   Findings,
   GenerateEvent,
   ImageSource,
@@ -19,6 +20,7 @@ import type {
   Task,
   TaskAnswer,
   TaskOptions,
+  Workload,
 } from "./types.js";
 
 /** Where a stream gets its text, and how it says that its reader has left. */
@@ -79,6 +81,14 @@ export function modelOf(client: Client, description: Description): Model {
     return { ...found, result: found.parsed?.[tag] as Findings[T] };
   }
 
+  async function benchmark(given?: Partial<Workload>): Promise<Benchmark> {
+    client.ended.throwIfAborted();
+    const workload = copyOfSettings(optionsOf(given));
+    const figures = idle.then(() => client.benchmark(workload));
+    idle = Promise.allSettled([figures]);
+    return figures;
+  }
+
   return {
     ...description,
     get usable() {
@@ -87,6 +97,7 @@ export function modelOf(client: Client, description: Description): Model {
     stream: (messages, options) => streamOf((onText, left) => answer(messages, options, { onText, left })),
     generate: (messages, options) => answer(messages, options),
     task,
+    benchmark,
     dispose: () => client.close(),
   };
 }

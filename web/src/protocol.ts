@@ -1,7 +1,17 @@
 /** The messages between the client and its worker. */
 
 import type { Job } from "./store/session.js";
-import type { Answer, GenerateEvent, GenerateOptions, Inspection, LoadProgress, Model, SelfTest } from "./types.js";
+import type {
+  Answer,
+  Benchmark,
+  GenerateEvent,
+  GenerateOptions,
+  Inspection,
+  LoadProgress,
+  Model,
+  SelfTest,
+  Workload,
+} from "./types.js";
 
 export type Description = Pick<Model, "device" | "family" | "inputs" | "tasks" | "converses">;
 
@@ -30,6 +40,7 @@ export interface Calls {
   inspect: { input: Job & { context: number | null }; event: never; output: Inspection };
   sampledFrames: { input: { settings: Settings; count: number; fps: number }; event: never; output: number[] };
   generate: { input: { request: Request; media: Media[] }; event: GenerateEvent; output: Answer };
+  benchmark: { input: Partial<Workload>; event: never; output: Benchmark };
   selfTest: { input: null; event: { done: number; total: number }; output: SelfTest };
 }
 

@@ -1,6 +1,6 @@
 /** What the package's functions take and give, apart from the types that are generated from Rust's. */
 
-import type { Answer, Findings, GenerateOptions, Input, Precision, Stage } from "./generated.js";
+import type { Answer, Benchmark, Findings, GenerateOptions, Input, Precision, Stage, Workload } from "./generated.js";
 import type { Task } from "./tasks.js";
 
 export type * from "./generated.js";
@@ -183,6 +183,8 @@ export interface Model {
   generate(messages: Prompt, options?: AnswerOptions): Promise<Answer>;
   /** Runs one of Florence-2's tasks. The answer's `result` is what was found, in pixels of the upright image. */
   task<T extends Task>(task: T, image: ImageSource, options?: TaskOptions): Promise<TaskAnswer<T>>;
+  /** Measures it as `ocellus bench --json` does. The next turn of a conversation then starts without its cache. */
+  benchmark(workload?: Partial<Workload>): Promise<Benchmark>;
   /** Ends its worker and frees its memory. Unfinished calls fail with "closed". It stays stored. */
   dispose(): void;
 }

@@ -1,6 +1,7 @@
 /** Runs the wasm module off the page's thread. A worker serves one model, one inspection or one self-test. */
 
 import { OcellusError } from "./error.js";
+import { GpuCounter } from "./gpu-counter.js";
 import { encode } from "./media/encode.js";
 import type { Call, Description, Failure, FromWorker, ToWorker } from "./protocol.js";
 import { type Job, withSources } from "./store/session.js";
@@ -76,6 +77,13 @@ async function perform(call: Call): Promise<unknown> {
       const media = [];
       for (const item of call.input.media) media.push(await encode(item));
       return loaded().generate(call.input.request, media, report);
+    }
+    case "benchmark": {
+      const counter = new GpuCounter();
+      // A failure may come in the middle of a count.
+      return loaded()
+        .benchmark(call.input, counter)
+        .finally(() => counter.stop());
     }
     case "selfTest":
       return selfTest(report);

@@ -52,6 +52,26 @@ modelTest("api: a model describes itself", PICTURE_CASE, async (page) => {
   assert.match(await assertFails(page, "invalid_request", () => model.task("<OD>", new Blob())), /Florence-2/);
 });
 
+modelTest("api: a benchmark waits its turn, and counts a lean decode step", PLAIN, async (page, t) => {
+  const [before, { steps }, after] = await page.evaluate(
+    ([{ messages, options }, workload]) =>
+      Promise.all([model.generate(messages, options), model.benchmark(workload), model.generate(messages, options)]),
+    [requestFor(PLAIN), { prompt_tokens: 8, new_tokens: 8, runs: 1 }],
+  );
+  t.diagnostic(JSON.stringify(steps));
+  assertAgrees(before, PLAIN);
+  assertAgrees(after, PLAIN);
+  const { dispatches, layer_dispatches, bytes_read_back, host_ms, ...exact } = steps;
+  assert.ok(layer_dispatches > 0 && layer_dispatches <= 7 && dispatches > layer_dispatches, JSON.stringify(steps));
+  assert.ok(bytes_read_back > 0 && bytes_read_back <= 64, JSON.stringify(steps));
+  const none = { buffers: 0, bind_groups: 0, shaders: 0, waits: 0, new_length_shaders: 0 };
+  assert.deepEqual(exact, { submits: 1, weight_reads: 1, ...none });
+
+  assert.match(await assertFails(page, "invalid_option", () => model.benchmark({ run: 1 })), /`run`/);
+  const submit = await page.workers()[0].evaluate(() => String(GPUQueue.prototype.submit));
+  assert.match(submit, /native code/, "the counter is still in place");
+});
+
 modelTest("api: messages may be a string, have strings as content, or be proxies", PLAIN, async (page) => {
   const [plain, system] = await page.evaluate(
     ([plain, system, [plainOptions, systemOptions]]) => {

@@ -7,8 +7,9 @@ use serde::Serialize;
 use ts_rs::{Config, TS};
 
 use crate::{
-    Alternative, Answer, EarlyStopping, Findings, FinishReason, Footprint, Input, Inspection, KernelCheck, Options,
-    Precision, SelfTest, Sequence, Speed, Stage, Task, Timings, TokenLogprob, Window,
+    Alternative, Answer, Benchmark, EarlyStopping, Findings, FinishReason, Footprint, Input, Inspection, KernelCheck,
+    KernelProfile, Options, Precision, Profile, SelfTest, Sequence, Speed, Stage, StageProfile, Startup, StepCounts,
+    Task, Timings, TokenLogprob, Window, Workload,
 };
 
 const HEADER: &str = r#"// Generated from the Rust types by crates/ocellus/src/typescript.rs, which says how to update it.
@@ -74,6 +75,13 @@ fn source() -> String {
         declare::<SelfTest>(config),
         declare::<KernelCheck>(config),
         declare::<Speed>(config),
+        declare::<Workload>(config),
+        declare::<Benchmark>(config),
+        declare::<Startup>(config),
+        declare::<StepCounts>(config),
+        declare::<Profile>(config),
+        declare::<StageProfile>(config),
+        declare::<KernelProfile>(config),
     ];
     let text = declarations.join("\n").replace("JsonValue", "Record<string, unknown>");
     text.lines().flat_map(|line| [line.trim_end(), "\n"]).collect()

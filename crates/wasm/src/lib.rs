@@ -3,6 +3,7 @@
 #![cfg(target_family = "wasm")]
 
 mod convert;
+mod counter;
 mod model;
 mod source;
 

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use wasm_bindgen::prelude::*;
 
 use crate::convert::{coded, error, from_js, notify, to_js};
+use crate::counter::GpuCounter;
 use crate::source::{Files, StoreSource};
 
 #[derive(Deserialize)]
@@ -158,6 +159,16 @@ impl Model {
                 }
             }
             unreachable!("a generation ends with its answer or an error")
+        })
+    }
+
+    /// Resolves to the figures of `ocellus bench`.
+    #[wasm_bindgen(unchecked_return_type = "Promise<any>")]
+    pub fn benchmark(&self, workload: JsValue, counter: GpuCounter) -> Promise {
+        let model = self.0.clone();
+        wasm_bindgen_futures::future_to_promise(async move {
+            let workload = from_js(&workload, "invalid_option", "the workload is invalid")?;
+            to_js(&model.benchmark_with(workload, &counter).await.map_err(error)?)
         })
     }
 }
