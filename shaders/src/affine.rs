@@ -96,11 +96,12 @@ impl Affine {
         out
     }
 
-    /// Fills `values`, which are a whole row.
+    /// Fills `values`, which are whole groups, from column `first` of a row of `columns`.
     #[inline(always)]
-    pub(crate) fn widen(self, words: &[u32], values: &mut [f32]) {
-        let ((codes, pairs), size) = (words.split_at(self.code_bytes(values.len()) / 4), self.scales.size());
-        let pairs = bytemuck::cast_slice::<u32, u8>(pairs).chunks_exact(2 * size);
+    pub(crate) fn widen(self, words: &[u32], columns: usize, first: usize, values: &mut [f32]) {
+        let ((codes, pairs), size) = (words.split_at(self.code_bytes(columns) / 4), self.scales.size());
+        let codes = &codes[self.code_bytes(first) / 4..];
+        let pairs = bytemuck::cast_slice::<u32, u8>(pairs)[2 * self.scale_bytes(first)..].chunks_exact(2 * size);
         let groups = values.chunks_exact_mut(self.group).zip(codes.chunks_exact(self.group * self.bits / 32));
         for ((values, codes), pair) in groups.zip(pairs) {
             let (scale, bias) = (self.scales.read(pair), self.scales.read(&pair[size..]));

@@ -6,6 +6,7 @@ use burn::tensor::Tensor;
 use cubecl::prelude::*;
 
 use crate::Device;
+use crate::device::Work;
 use crate::kernel::{FLAT_GROUP, flat_grid, flat_index, group_of};
 
 /// Copies the `columns` of the first `rows` rows of `source` into `target`, with their corner at a row and a column.
@@ -21,6 +22,7 @@ pub fn copy_block(
     assert!(
         rows <= source_rows && columns.end <= from_stride && row + rows <= target_rows && column + width <= to_stride
     );
+    let _span = device.span(|| Work::moving("copy", 2 * rows * width));
     if !device.is_gpu() {
         let block = source.clone().slice([0..rows, columns]);
         return target.inplace(|target| target.slice_assign([row..row + rows, column..column + width], block));

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use crate::activation::activate;
 use crate::cpu::{Host, vectorized};
+use crate::device::Work;
 use crate::kernel::{F4, FLAT_GROUP, flat_grid, flat_index, group_of, vector_size};
 use crate::{Activation, Device};
 
@@ -98,7 +99,13 @@ pub fn convolve(
 ) -> Tensor<2> {
     let ([points, channels], [outputs], group_inputs) = (x.dims(), filter.bias.dims(), filter.group_inputs());
     assert!(points.is_multiple_of(columns) && channels == filter.groups * group_inputs);
+    let (lengths, sweeps, group_outputs) = ([points / columns, columns], filter.sweeps, outputs / filter.groups);
+    let count = sweeps[0].outputs(lengths[0]) * sweeps[1].outputs(columns);
     let depthwise = channels == filter.groups && outputs == channels;
+    let _span = device.span(|| {
+        let flops = 2 * (count * outputs) as u64 * (group_inputs * sweeps[0].taps * sweeps[1].taps) as u64;
+        Work::moving("convolution", points * channels + count * outputs).with_flops(flops)
+    });
     if !device.is_gpu() {
         if !depthwise {
             return definition(x.clone(), columns, filter, activation);
@@ -107,8 +114,6 @@ pub fn convolve(
         return activation.into_iter().fold(y, |y, activation| activation.definition(y));
     }
     let size = if depthwise { vector_size(&[channels]) } else { 1 };
-    let (lengths, sweeps, group_outputs) = ([points / columns, columns], filter.sweeps, outputs / filter.groups);
-    let count = sweeps[0].outputs(lengths[0]) * sweeps[1].outputs(columns);
     let out = device.empty([count, outputs]);
     let (x, weight, bias) = (device.bind(x), device.bind(&filter.weight), device.bind(&filter.bias));
     let output = device.bind(&out);

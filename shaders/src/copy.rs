@@ -4,12 +4,14 @@ use burn::tensor::{Int, Tensor};
 use cubecl::prelude::*;
 
 use crate::Device;
+use crate::device::Work;
 use crate::kernel::{FLAT_GROUP, flat_grid, flat_index, group_of, vector_size};
 
 /// In each of `matrices`, copies the first row of each pair over the second. No row may be both read and written.
 pub fn copy_rows(device: &Device, matrices: Vec<&mut Tensor<2>>, pairs: &[[usize; 2]]) {
     let Some(&last) = pairs.as_flattened().iter().max().filter(|_| !matrices.is_empty()) else { return };
     assert!(matrices.iter().all(|matrix| last < matrix.dims()[0]));
+    let _span = device.span(|| Work::moving("copy", matrices.iter().map(|it| 2 * pairs.len() * it.dims()[1]).sum()));
     if !device.is_gpu() {
         return matrices.into_iter().for_each(|matrix| definition(device, matrix, pairs));
     }

@@ -5,6 +5,7 @@ use cubecl::prelude::*;
 
 use crate::cpu::Host;
 use crate::cursor::{POSITION, TOKEN, WORDS};
+use crate::device::Work;
 use crate::kernel::{FLAT_GROUP, U4, flat_grid, flat_index, group_of};
 use crate::unpack::widen_halves;
 use crate::unpack_affine::affine_value;
@@ -37,6 +38,7 @@ impl Lookup {
 
 /// The table's row for each cursor's token. A token outside the table leaves its row unspecified. No table is FP8.
 pub fn embed(device: &Device, table: &Weight, cursors: &Tensor<2, Int>, lookup: Lookup) -> Tensor<2> {
+    let _span = device.span(|| Work::moving("embedding", 2 * cursors.dims()[0] * table.columns()));
     if !device.is_gpu() {
         let rows = Cursor::on_cpu(cursors).into_iter().map(|cursor| lookup.row(cursor.token) as usize);
         return on_cpu(device, table, rows.collect(), lookup.scale.unwrap_or(1.0));
@@ -55,6 +57,7 @@ pub fn add_positions(
     offset: usize,
 ) -> Tensor<2> {
     assert_eq!(x.dims(), [cursors.dims()[0], table.columns()]);
+    let _span = device.span(|| Work::moving("embedding", 3 * x.shape().num_elements()));
     if !device.is_gpu() {
         let rows = Cursor::on_cpu(cursors).into_iter().map(|cursor| cursor.position[0] as usize + offset);
         return x + on_cpu(device, table, rows.collect(), 1.0);

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use crate::Device;
 use crate::cpu::Host;
+use crate::device::Work;
 use crate::kernel::{FLAT_GROUP, flat_grid, flat_index, group_of, vector_size};
 
 /// Stands for a row of zeros.
@@ -24,6 +25,7 @@ pub fn select_padded_rows(device: &Device, source: &Tensor<2>, rows: impl Iterat
     let checked = |row: usize| u32::try_from(row).ok().filter(|_| row < source_rows).expect("the row is in the source");
     let rows: Vec<u32> = rows.map(|row| row.map_or(PADDING, checked)).collect();
     let shape = [rows.len(), width];
+    let _span = device.span(|| Work::moving("gather", 2 * rows.len() * width));
     if !device.is_gpu() {
         let (source, mut out) = (Host::floats(source), vec![0.0; rows.len() * width]);
         let (source, copies) = (&*source, out.par_chunks_mut(width).zip(rows).filter(|(_, row)| *row != PADDING));
@@ -53,6 +55,7 @@ pub fn gather_rows(
         return;
     }
     let rows = device.words(rows, [count]);
+    let _span = device.span(|| Work::moving("gather", 2 * count * width));
     if !device.is_gpu() {
         return target.inplace(|target| definition(source.clone(), rows, target, first));
     }

@@ -83,28 +83,3 @@ pub fn sum4(values: F4) -> f32 {
 pub fn max4(values: F4) -> f32 {
     max(max(values.extract(0usize), values.extract(1usize)), max(values.extract(2usize), values.extract(3usize)))
 }
-
-/// Sums `value` over each team of `lanes` neighbouring invocations, a power of two, and gives every member the sum.
-/// The whole workgroup must call it; `scratch` has an entry an invocation.
-#[cube]
-pub fn team_sum(scratch: &mut Shared<[F4]>, value: F4, #[comptime] lanes: usize) -> F4 {
-    if comptime!(lanes == 1) {
-        value
-    } else {
-        let unit = UNIT_POS as usize;
-        let lane = unit % lanes;
-        sync_cube();
-        scratch[unit] = value;
-        #[unroll]
-        for level in 0..comptime!(lanes.ilog2() as usize) {
-            let reach = comptime!(lanes >> (level + 1));
-            sync_cube();
-            if lane < reach {
-                let other = scratch[unit + reach];
-                scratch[unit] += other;
-            }
-        }
-        sync_cube();
-        scratch[unit - lane]
-    }
-}

@@ -3,6 +3,7 @@
 use burn::tensor::Tensor;
 use cubecl::prelude::*;
 
+use crate::device::Work;
 use crate::kernel::{F4, FLAT_GROUP, flat_grid, flat_index, group_of};
 use crate::{Device, cpu};
 
@@ -54,6 +55,7 @@ pub(crate) fn soft_cap(x: F4, cap: f32) -> F4 {
 
 /// Cuts each value to lie between the least and the largest.
 pub fn clamp(device: &Device, x: &Tensor<2>, bounds: [f32; 2]) -> Tensor<2> {
+    let _span = device.span(|| Work::moving("clamp", 2 * x.shape().num_elements()));
     if !device.is_gpu() {
         return Limit::Clamp(bounds).definition(x.clone());
     }

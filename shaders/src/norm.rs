@@ -5,8 +5,10 @@ use burn::tensor::Tensor;
 use cubecl::prelude::*;
 
 use crate::activation::activate;
-use crate::kernel::{F4, grid_of, group_of, load4, store4, sum4, team_sum, vector_size};
-use crate::{Activation, Device, KernelClass};
+use crate::cpu::{self, Host};
+use crate::kernel::{F4, grid_of, group_of, load4, store4, sum4, vector_size};
+use crate::team::{Team, team_sum};
+use crate::{Activation, Device, Work};
 
 /// A layer norm if it has a `shift`, else an RMS norm.
 #[derive(Module, Debug)]
@@ -34,7 +36,7 @@ pub struct NormSteps<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Variant {
-    lanes: usize,
+    team: Team,
     centred: bool,
     activation: Option<Activation>,
     residual: bool,
@@ -53,24 +55,33 @@ pub fn normalize_with(device: &Device, x: &Tensor<2>, norm: &Norm, steps: NormSt
     let width = steps.run.unwrap_or(columns);
     assert!(columns.is_multiple_of(width) && [width, columns].contains(&gains));
     assert!(steps.residual.is_none_or(|residual| residual.dims() == x.dims()));
+    let _span = device.span(|| Work::moving("norm", (2 + usize::from(steps.residual.is_some())) * tokens * columns));
     if !device.is_gpu() {
-        return definition(x.clone(), norm, steps);
+        let (gain, [shift, residual]) =
+            (Host::floats(&norm.gain), [norm.shift.as_ref().map(Host::floats), steps.residual.map(Host::floats)]);
+        let steps = cpu::norm::Steps {
+            width,
+            gain: &gain,
+            shift: shift.as_deref(),
+            epsilon: norm.epsilon,
+            activation: steps.activation,
+            residual: residual.as_deref(),
+            scale: steps.scale,
+        };
+        return device.floats(cpu::norm::normalize(&Host::floats(x), steps), [tokens, columns]);
     }
-    let lanes = match device.class() {
-        KernelClass::Hardware => 32,
-        KernelClass::Software => 1,
-    };
+    let team = device.team(32);
     let (out, rows) = (device.empty(x.dims()), tokens * (columns / width));
     let (input, gain, output) = (device.bind(x), device.bind(&norm.gain), device.bind(&out));
     let (shift, residual) = (device.bind_or(norm.shift.as_ref(), x), device.bind_or(steps.residual, x));
     let (epsilon, scale) = (norm.epsilon, steps.scale.unwrap_or(1.0));
     let variant = Variant {
-        lanes,
+        team,
         centred: norm.shift.is_some(),
         activation: steps.activation,
         residual: steps.residual.is_some(),
     };
-    device.launch(grid_of(rows.div_ceil(GROUP / lanes)), move |client, grid| unsafe {
+    device.launch(grid_of(rows.div_ceil(GROUP / team.lanes)), move |client, grid| unsafe {
         norm_kernel::launch_unchecked(
             client,
             grid,
@@ -104,7 +115,7 @@ pub(crate) fn definition(x: Tensor<2>, norm: &Norm, steps: NormSteps) -> Tensor<
     steps.scale.into_iter().fold(y, |y, scale| y * scale)
 }
 
-/// A team of `lanes` invocations takes a row. The gains repeat after `period` rows.
+/// A team takes a row. The gains repeat after `period` rows.
 #[cube(launch_unchecked)]
 fn norm_kernel<N: Size>(
     x: &[Vector<f32, N>],
@@ -119,7 +130,8 @@ fn norm_kernel<N: Size>(
     factor: f32,
     #[comptime] variant: Variant,
 ) {
-    let lanes = comptime!(variant.lanes);
+    let lanes = comptime!(variant.team.lanes);
+    let team = comptime!(variant.team);
     let centred = comptime!(variant.centred);
     let mut scratch = Shared::<[F4]>::new_slice(GROUP);
     let row = (CUBE_POS * GROUP + UNIT_POS as usize) / lanes;
@@ -133,7 +145,7 @@ fn norm_kernel<N: Size>(
         for column in range_stepped(first, width, lanes * 4) {
             sum += load4(x, start, column, width);
         }
-        mean = sum4(team_sum(&mut scratch, sum, lanes)) * share;
+        mean = sum4(team_sum(&mut scratch, sum, team)) * share;
     }
     let mut squares = F4::new(0.0f32);
     for column in range_stepped(first, width, lanes * 4) {
@@ -144,7 +156,7 @@ fn norm_kernel<N: Size>(
         }
         squares += deviation * deviation;
     }
-    let scale = f32::inverse_sqrt(sum4(team_sum(&mut scratch, squares, lanes)) * share + epsilon);
+    let scale = f32::inverse_sqrt(sum4(team_sum(&mut scratch, squares, team)) * share + epsilon);
 
     if row < rows {
         let own = row % period * width;

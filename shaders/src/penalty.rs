@@ -5,6 +5,7 @@ use cubecl::prelude::*;
 
 use crate::Device;
 use crate::cursor::{TOKEN, WORDS};
+use crate::device::Work;
 use crate::kernel::{FLAT_GROUP, flat_grid, flat_index, group_of};
 
 /// Marks each cursor's token with a one in its row of `seen`, and returns the logits with those of all marked tokens
@@ -18,6 +19,7 @@ pub fn penalize_repeats(
 ) -> Tensor<2> {
     let [sequences, vocabulary] = logits.dims();
     assert_eq!([seen.dims(), cursors.dims()], [[sequences, vocabulary], [sequences, WORDS]]);
+    let _span = device.span(|| Work::moving("penalty", 3 * sequences * vocabulary));
     if !device.is_gpu() {
         return definition(logits.clone(), penalty, cursors.clone(), seen);
     }

@@ -4,7 +4,9 @@ use burn::tensor::{Int, Tensor};
 use cubecl::prelude::*;
 
 use crate::cache_rows::cache_row;
+use crate::cpu::{self, Host};
 use crate::cursor::{INDEX, POSITION, SEQUENCE, WORDS};
+use crate::device::Work;
 use crate::kernel::{FLAT_GROUP, flat_grid, flat_index, group_of};
 use crate::{CacheRows, Cursor, Device, Heads};
 
@@ -82,8 +84,19 @@ pub fn rotate_and_cache(
     let heads = if joined == heads.query_width() { Heads { keys: 0, ..heads } } else { heads };
     let (query_width, key_width, span) = (heads.query_width(), heads.key_width(), table.span);
     assert!(joined == query_width + 2 * key_width && 2 * pairs.next_multiple_of(span) <= heads.width);
+    let _span = device.span(|| Work::moving("rotary", 2 * tokens * joined));
     if !device.is_gpu() {
-        return definition(qkv.clone(), heads, table, cursors, cache, rows);
+        let (qkv, values, axes) = (Host::floats(qkv), Host::floats(&table.values), Host::words(&table.axes));
+        let table = cpu::rotary::Table { values: &values, axes: &axes, span };
+        let (cursors, mut queries) = (Cursor::on_cpu(cursors), Vec::new());
+        let mut rotate =
+            |cache: &mut [f32]| queries = cpu::rotary::rotate_and_cache(&qkv, heads, table, &cursors, cache, rows);
+        if key_width > 0 {
+            cpu::in_place(cache, rotate)
+        } else {
+            rotate(&mut [])
+        }
+        return device.floats(queries, [tokens, query_width]);
     }
     let out = device.empty([tokens, query_width]);
     let (qkv, values, axes) = (device.bind(qkv), device.bind(&table.values), device.bind(&table.axes));
@@ -111,7 +124,7 @@ pub fn rotate_and_cache(
     out
 }
 
-fn definition(
+pub(crate) fn definition(
     qkv: Tensor<2>,
     heads: Heads,
     table: &RotaryTable,
@@ -119,7 +132,8 @@ fn definition(
     cache: &mut Tensor<2>,
     rows: CacheRows,
 ) -> Tensor<2> {
-    let ([tokens, _], [pairs]) = (qkv.dims(), table.axes.dims());
+    let ([tokens, joined], [pairs]) = (qkv.dims(), table.axes.dims());
+    let heads = if joined == heads.query_width() { Heads { keys: 0, ..heads } } else { heads };
     let (query_width, key_width) = (heads.query_width(), heads.key_width());
     let positions = cursors.clone().narrow(1, POSITION, 3).select(1, table.axes.clone());
     let look_up =

@@ -7,10 +7,11 @@ use burn::tensor::activation::softmax;
 use burn::tensor::{Int, Tensor};
 use cubecl::prelude::*;
 
-use crate::cpu::Host;
+use crate::cpu::{self, Host};
 use crate::cursor::{INDEX, POSITION, TOKEN, WORDS};
-use crate::kernel::{F4, group_of, team_sum};
-use crate::{Cursor, Device, noise};
+use crate::kernel::{F4, group_of};
+use crate::team::{Team, team_sum};
+use crate::{Cursor, Device, Work, noise};
 
 /// The token chosen when the logits hold a NaN or plus infinity.
 pub const NO_TOKEN: u32 = 0x7fff_ffff;
@@ -62,15 +63,15 @@ const GROUP: usize = 256;
 pub fn choose_tokens(device: &Device, logits: &Tensor<2>, settings: &Tensor<2, Int>, cursors: &mut Tensor<2, Int>) {
     let [sequences, vocabulary] = logits.dims();
     assert_eq!([settings.dims(), cursors.dims()], [[sequences, SETTINGS], [sequences, WORDS]]);
+    let _span = device.span(|| Work::moving("choice of token", sequences * vocabulary));
     if !device.is_gpu() {
-        let mut moved = Cursor::on_cpu(cursors);
-        for (row, (cursor, settings)) in moved.iter_mut().zip(Host::words(settings).chunks(SETTINGS)).enumerate() {
-            cursor.token = definition(device, logits.clone().narrow(0, row, 1).squeeze_dim(0), settings, cursor.index);
-            cursor.position = cursor.position.map(|position| position + 1);
-            cursor.index += 1;
-        }
-        *cursors = Cursor::upload(device, &moved);
-        return;
+        let logits = Host::floats(logits);
+        return move_on(device, settings, cursors, |row, settings, index| {
+            let [sharpness, top_p] = [SHARPNESS, TOP_P].map(|column| f32::from_bits(settings[column]));
+            let draw = noise::draws([settings[SEED], settings[SEED + 1], index]);
+            let logits = &logits[row * vocabulary..][..vocabulary];
+            cpu::sample::choose(logits, sharpness, settings[TOP_K] as usize, top_p, draw)
+        });
     }
     let (logits, settings, cursors) = (device.bind(logits), device.bind(settings), device.bind(cursors));
     device.launch([sequences, 1, 1], move |client, grid| unsafe {
@@ -78,7 +79,29 @@ pub fn choose_tokens(device: &Device, logits: &Tensor<2>, settings: &Tensor<2, I
     });
 }
 
-fn definition(device: &Device, logits: Tensor<1>, settings: &[u32], index: u32) -> u32 {
+/// Moves each cursor on the CPU to the token that `choose` gives for its row, its settings and its index.
+fn move_on(
+    device: &Device,
+    settings: &Tensor<2, Int>,
+    cursors: &mut Tensor<2, Int>,
+    choose: impl Fn(usize, &[u32], u32) -> u32,
+) {
+    let mut moved = Cursor::on_cpu(cursors);
+    for (row, (cursor, settings)) in moved.iter_mut().zip(Host::words(settings).chunks(SETTINGS)).enumerate() {
+        cursor.token = choose(row, settings, cursor.index);
+        cursor.position = cursor.position.map(|position| position + 1);
+        cursor.index += 1;
+    }
+    *cursors = Cursor::upload(device, &moved);
+}
+
+pub(crate) fn definition(device: &Device, logits: &Tensor<2>, settings: &Tensor<2, Int>, cursors: &mut Tensor<2, Int>) {
+    move_on(device, settings, cursors, |row, settings, index| {
+        defined_token(device, logits.clone().narrow(0, row, 1).squeeze_dim(0), settings, index)
+    });
+}
+
+fn defined_token(device: &Device, logits: Tensor<1>, settings: &[u32], index: u32) -> u32 {
     if Host::floats(&logits).iter().any(|logit| logit.is_nan() || *logit == f32::INFINITY) {
         return NO_TOKEN;
     }
@@ -235,7 +258,8 @@ fn sample_kernel(logits: &[f32], rules: &[u32], cursors: &mut [u32], vocabulary:
                 let logit = logits[start + token];
                 own_mass += select(rank(logit) >= floor, f32::exp((logit - top) * sharpness), 0.0f32);
             }
-            let mass = team_sum(&mut scratch, F4::new(own_mass), GROUP).extract(0usize);
+            let mass = team_sum(&mut scratch, F4::new(own_mass), comptime!(Team { lanes: GROUP, shuffles: false }))
+                .extract(0usize);
             // WGSL adds only integers atomically, so probabilities count in 2^30ths.
             let whole = 1_073_741_824.0f32;
             floor = cut(logits, &row, &mut bins, floor, max(u32::cast_from(top_p * whole), 1u32), whole / mass, true);

@@ -62,7 +62,7 @@ impl Storage {
             Self::Affine(affine) => {
                 let words: Vec<u32> = bytemuck::pod_collect_to_vec(rows);
                 let rows = words.chunks(row_bytes / 4).zip(values.chunks_mut(columns));
-                rows.for_each(|(words, values)| affine.widen(words, values));
+                rows.for_each(|(words, values)| affine.widen(words, columns, 0, values));
             }
             _ => self.widen(&bytemuck::pod_collect_to_vec(rows), &mut values),
         }
@@ -77,24 +77,30 @@ impl Storage {
     /// Fills `values` from the start of a row of `words`.
     #[inline(always)]
     pub(crate) fn widen(self, words: &[u32], values: &mut [f32]) {
-        let count = values.len();
+        self.widen_part(words, values.len(), 0, values);
+    }
+
+    /// Fills `values` from column `first` of a row of `columns`. Those of an affine row are whole groups.
+    #[inline(always)]
+    pub(crate) fn widen_part(self, words: &[u32], columns: usize, first: usize, values: &mut [f32]) {
+        let part = first..first + values.len();
         match self {
             Self::Bf16 => {
-                for (value, &half) in values.iter_mut().zip(bytemuck::cast_slice::<u32, u16>(words)) {
+                for (value, &half) in values.iter_mut().zip(&bytemuck::cast_slice::<u32, u16>(words)[part]) {
                     *value = f32::from_bits(u32::from(half) << 16);
                 }
             }
             Self::F16 => {
                 use half::slice::HalfBitsSliceExt;
-                bytemuck::cast_slice::<u32, u16>(words)[..count]
+                bytemuck::cast_slice::<u32, u16>(words)[part]
                     .reinterpret_cast::<half::f16>()
                     .convert_to_f32_slice(values);
             }
-            Self::F32 => values.copy_from_slice(bytemuck::cast_slice(&words[..count])),
-            Self::Affine(affine) => affine.widen(words, values),
+            Self::F32 => values.copy_from_slice(bytemuck::cast_slice(&words[part])),
+            Self::Affine(affine) => affine.widen(words, columns, first, values),
             Self::Fp8 => {
-                let scale = f32::from_bits(words[words.len() - VECTOR_BYTES / 4]);
-                for (value, &byte) in values.iter_mut().zip(bytemuck::cast_slice::<u32, u8>(words)) {
+                let scale = f32::from_bits(words[(self.padded_row_bytes(columns) - VECTOR_BYTES) / 4]);
+                for (value, &byte) in values.iter_mut().zip(&bytemuck::cast_slice::<u32, u8>(words)[part]) {
                     *value = widen_e4m3(byte) * scale;
                 }
             }

@@ -116,7 +116,7 @@ pub fn load_span(
 ///
 /// A code becomes the leading bits of a float between one and two, since converting an integer is slow on GPUs.
 #[cube]
-pub fn dequantize(first: U4, last: U4, line: &Array<F4>, #[comptime] bits: usize) -> Array<F4> {
+pub fn dequantize(first: U4, last: U4, factor: F4, term: F4, #[comptime] bits: usize) -> Array<F4> {
     let mut columns = Array::<F4>::new(BLOCK);
     #[unroll]
     for column in 0..BLOCK {
@@ -125,7 +125,7 @@ pub fn dequantize(first: U4, last: U4, line: &Array<F4>, #[comptime] bits: usize
         let right = comptime!((column * bits % 32).saturating_sub(23 - bits) as u32);
         let moved = if comptime!(left > 0) { codes << U4::new(left) } else { codes >> U4::new(right) };
         let fraction = moved & U4::new(comptime!(((1u32 << bits) - 1) << (23 - bits)));
-        columns[column] = fma(F4::reinterpret(fraction | U4::new(0x3f80_0000u32)), line[0], line[1]);
+        columns[column] = fma(F4::reinterpret(fraction | U4::new(0x3f80_0000u32)), factor, term);
     }
     columns
 }
@@ -146,7 +146,8 @@ pub fn load_affine_block(
     if comptime!(affine.bits == 8) {
         last = words_across(words, first_row, rows, vectors, place + 1);
     }
-    dequantize(first, last, &load_line(words, first_row, rows, block, blocks, affine), comptime!(affine.bits))
+    let line = load_line(words, first_row, rows, block, blocks, affine);
+    dequantize(first, last, line[0], line[1], comptime!(affine.bits))
 }
 
 /// One value of the row of `width` values that begins at the word `start`.

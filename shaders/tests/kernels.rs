@@ -60,8 +60,12 @@ fn logged_sources(log: &Path, count: usize) -> Vec<String> {
 fn translate(source: &str) {
     let module = naga::front::wgsl::parse_str(source).unwrap();
     let name = &module.entry_points[0].name;
-    // No optional capability: no f16, no 64-bit values, no subgroups.
-    let info = Validator::new(ValidationFlags::all(), Capabilities::empty())
+    // No optional capability, such as f16 or 64-bit values, but in the variants that are chosen for having subgroups.
+    let shuffles = source.contains("subgroupShuffle");
+    let capabilities = if shuffles { Capabilities::SUBGROUP } else { Capabilities::empty() };
+    let info = Validator::new(ValidationFlags::all(), capabilities)
+        .subgroup_stages(naga::valid::ShaderStages::COMPUTE)
+        .subgroup_operations(naga::valid::SubgroupOperationSet::all())
         .validate(&module)
         .unwrap_or_else(|error| panic!("{name}: {error:?}"));
 
@@ -70,8 +74,8 @@ fn translate(source: &str) {
         .unwrap_or_else(|error| panic!("{name} to MSL: {error}"));
     assert!(matches!(translation.entry_point_names[..], [Ok(_)]), "{name} to MSL: {:?}", translation.entry_point_names);
 
-    let options =
-        hlsl::Options { shader_model: hlsl::ShaderModel::V5_1, fake_missing_bindings: true, ..Default::default() };
+    let shader_model = if shuffles { hlsl::ShaderModel::V6_0 } else { hlsl::ShaderModel::V5_1 };
+    let options = hlsl::Options { shader_model, fake_missing_bindings: true, ..Default::default() };
     let reflection = hlsl::Writer::new(String::new(), &options, &Default::default()).write(&module, &info, None);
     let entry_points = reflection.unwrap_or_else(|error| panic!("{name} to HLSL: {error}")).entry_point_names;
     assert!(matches!(entry_points[..], [Ok(_)]), "{name} to HLSL: {entry_points:?}");

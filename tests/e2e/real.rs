@@ -77,7 +77,7 @@ on_both_devices! {
 
 /// A software adapter would not choose these kernels, and they are the ones that users' GPUs run.
 mod hardware_kernels {
-    const FLAGS: &[&str] = &["--kernels", "hardware"];
+    const FLAGS: &[&str] = &["--kernels", "subgroups"];
 
     #[test]
     fn smollm2_short() {

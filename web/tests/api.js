@@ -65,7 +65,7 @@ modelTest("api: a benchmark waits its turn, and counts a lean decode step", PLAI
   assert.ok(layer_dispatches > 0 && layer_dispatches <= 7 && dispatches > layer_dispatches, JSON.stringify(steps));
   assert.ok(bytes_read_back > 0 && bytes_read_back <= 64, JSON.stringify(steps));
   const none = { buffers: 0, bind_groups: 0, shaders: 0, waits: 0, new_length_shaders: 0 };
-  assert.deepEqual(exact, { submits: 1, weight_reads: 1, ...none });
+  assert.deepEqual(exact, { submits: 2, weight_reads: 1, ...none });
 
   assert.match(await assertFails(page, "invalid_option", () => model.benchmark({ run: 1 })), /`run`/);
   const submit = await page.workers()[0].evaluate(() => String(GPUQueue.prototype.submit));

@@ -31,7 +31,7 @@ pub struct ModelArguments {
     /// Take only these kinds of input, and skip files that only others need: text, image, video, audio [default: all]
     #[arg(long, value_name = "KIND,...", value_delimiter = ',')]
     inputs: Option<Vec<Input>>,
-    /// Force the kernels shaped for real GPUs, or for emulated ones
+    /// Force the kernels shaped for real GPUs, with or without subgroups, or for emulated ones
     #[arg(long, value_enum, env = "OCELLUS_KERNELS", hide_short_help = true)]
     kernels: Option<Kernels>,
     /// Split weights over buffers of at most this size
@@ -62,6 +62,7 @@ impl From<Device> for DeviceChoice {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Kernels {
+    Subgroups,
     Hardware,
     Software,
 }
@@ -108,6 +109,7 @@ impl ModelArguments {
         }
         if let Some(kernels) = self.kernels {
             loader = loader.kernels(match kernels {
+                Kernels::Subgroups => KernelClass::Subgroups,
                 Kernels::Hardware => KernelClass::Hardware,
                 Kernels::Software => KernelClass::Software,
             });

@@ -43,7 +43,9 @@ mod text;
 mod typescript;
 
 pub use answer::{Alternative, Answer, FinishReason, Sequence, Timings, TokenLogprob, Window};
-pub use bench::{Benchmark, Workload};
+pub use bench::{
+    ApiCalls, Benchmark, CallCounter, KernelProfile, Profile, StageProfile, Startup, StepCounts, Workload,
+};
 pub use config::Config;
 pub use error::Error;
 #[cfg(not(target_family = "wasm"))]

@@ -17,7 +17,7 @@ use crate::model::{Loaded, ReleaseOnDrop};
 use crate::plan::Defaults;
 use crate::survey::Subject;
 use crate::text::{ChatTemplate, Tokenizer};
-use crate::{Error, Inspection, Model, findings, generate, other_formats};
+use crate::{Error, Inspection, Model, Startup, findings, generate, other_formats};
 
 pub(crate) const NOTHING_TO_QUANTIZE: &str =
     "quantize has no effect, because the weights have as few bits already, or rows that are no multiple of 64 long";
@@ -202,8 +202,10 @@ impl Loader {
     }
 
     async fn load_checkpoint(&self, checkpoint: &Arc<Checkpoint>) -> Result<Model, Error> {
-        let start = Instant::now();
+        let mut start = Instant::now();
+        let mut lap = move || milliseconds_since(std::mem::replace(&mut start, Instant::now()));
         let device = self.open_device().await?;
+        let device_ms = lap();
         let _release = ReleaseOnDrop(device.clone());
         let config = checkpoint.required_json("config.json").await?;
         let family = Family::of(&config)?;
@@ -212,15 +214,17 @@ impl Loader {
         let template = ChatTemplate::read(checkpoint, &tokenizer_config).await?;
         let defaults = Defaults::read(checkpoint, &config, family, &tokenizer).await?;
         let parse_settings = findings::read_settings(checkpoint, family).await?;
+        let files_ms = lap();
 
         let tuning = self.tuning(false).await?;
         let subject = self.subject(checkpoint, &config, tuning.as_ref());
         let (inputs, network) = (subject.inputs.to_vec(), self.upload(subject, &device).await?);
+        let weights_ms = lap();
         if let Some(rehearsal) = device.rehearsal() {
             self.report(LoadProgress::Shaders);
-            generate::rehearse(&rehearsal, &network).await?;
+            generate::rehearse(&rehearsal, &network.decoder).await?;
         }
-        let load_ms = milliseconds_since(start);
+        let startup = Startup { device_ms, files_ms, weights_ms, shaders_ms: lap(), first_token_ms: 0.0 };
         Ok(Model(Arc::new(Loaded {
             name: checkpoint.name(),
             device,
@@ -233,7 +237,7 @@ impl Loader {
             template,
             defaults,
             config,
-            load_ms,
+            startup,
             token_trie: Default::default(),
             conversation: Default::default(),
             _release,

@@ -11,7 +11,7 @@ use crate::generate::Conversation;
 use crate::plan::Defaults;
 use crate::prompt::{check_input, image_options};
 use crate::text::{ChatTemplate, Tokenizer};
-use crate::{Error, Generation, Request, Scheduler, Sequence, Task};
+use crate::{Error, Generation, Request, Scheduler, Sequence, Startup, Task};
 
 /// A shared handle to a model on a device. Clones are cheap, and requests may overlap.
 #[derive(Clone)]
@@ -32,7 +32,7 @@ pub(crate) struct Loaded {
     pub defaults: Defaults,
     /// The contents of `config.json`.
     pub config: serde_json::Value,
-    pub load_ms: f64,
+    pub startup: Startup,
     pub token_trie: OnceLock<TokenTrie>,
     pub conversation: Mutex<Option<Conversation>>,
     /// Last, so that it is dropped after the weights.

@@ -1,15 +1,10 @@
 //! Checking and timing the kernels on a user's device, with no model.
 
 use ocellus_shaders::checks::check_kernels_with_progress;
-use ocellus_shaders::{Device, DeviceChoice, Fused, Storage, Weight, WeightWriter, linear};
+use ocellus_shaders::{Device, DeviceChoice, Rates};
 use serde::Serialize;
-use web_time::Instant;
 
 use crate::Error;
-
-/// A measurement is repeated until it takes this long.
-const SECONDS: f64 = 0.25;
-const WIDTH: usize = 2048;
 
 /// Whether a device computes what it should, and how fast.
 #[derive(Clone, Debug, Serialize)]
@@ -50,54 +45,12 @@ pub struct Speed {
 pub async fn self_test(choice: DeviceChoice, mut on_progress: impl FnMut(usize, usize)) -> Result<SelfTest, Error> {
     let device = Device::open(choice).await?;
     let checks = check_kernels_with_progress(&device, |done, total| on_progress(done, total + 1)).await;
-    let speed = measure(&device).await;
+    let rates = Rates::of_products(&device).await;
     device.release_unused();
+    let Rates { bytes_per_second, flops } = rates?;
     Ok(SelfTest {
         device: device.name(),
         checks: checks.into_iter().map(|check| KernelCheck { name: check.name, failure: check.failure }).collect(),
-        speed: speed?,
+        speed: Speed { weight_gigabytes_per_second: bytes_per_second / 1e9, gigaflops: flops / 1e9 },
     })
-}
-
-async fn measure(device: &Device) -> Result<Speed, Error> {
-    // More than any device's cache holds.
-    let large = weight(device, 32 * WIDTH).await?;
-    let weight_gigabytes_per_second = large.bytes() as f64 / 1e9 / seconds_per_product(device, 1, &large).await?;
-    drop(large);
-    let (tokens, square) = (256, weight(device, WIDTH).await?);
-    let work = 2.0 * tokens as f64 * (WIDTH * WIDTH) as f64;
-    Ok(Speed {
-        weight_gigabytes_per_second,
-        gigaflops: work / 1e9 / seconds_per_product(device, tokens, &square).await?,
-    })
-}
-
-async fn weight(device: &Device, rows: usize) -> Result<Weight, Error> {
-    // Small numbers that vary, since some GPUs compress memory that does not.
-    let number = |index: usize| 0x3c00 | ((index as u32).wrapping_mul(0x9e37_79b9) >> 16) as u16 & 0x80ff;
-    let slice: Vec<u8> = (0..WIDTH * WIDTH).flat_map(|index| number(index).to_le_bytes()).collect();
-    let mut writer = WeightWriter::new(device, rows, WIDTH, Storage::Bf16);
-    for _ in 0..rows / WIDTH {
-        writer.append(&slice);
-        device.finish().await?;
-    }
-    Ok(writer.finish())
-}
-
-async fn seconds_per_product(device: &Device, tokens: usize, weight: &Weight) -> Result<f64, Error> {
-    let x = device.floats(vec![0.5; tokens * WIDTH], [tokens, WIDTH]);
-    let time = async |repeats: usize| {
-        let start = Instant::now();
-        (0..repeats).for_each(|_| drop(linear(device, &x, weight, Fused::default())));
-        device.finish().await.map(|()| start.elapsed().as_secs_f64())
-    };
-    // The first compiles the kernel.
-    time(1).await?;
-    let mut repeats = 1;
-    loop {
-        match time(repeats).await? {
-            seconds if seconds >= SECONDS => return Ok(seconds / repeats as f64),
-            _ => repeats *= 2,
-        }
-    }
 }

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use crate::Device;
 use crate::cpu::{self, Host, View, column_bands, multiply};
+use crate::device::Work;
 use crate::kernel::{FLAT_GROUP, MASKED, flat_grid, flat_index, group_of, vector_size};
 
 /// The tokens are summed in runs, so that an image's fill the GPU.
@@ -29,6 +30,10 @@ pub fn channel_attention(device: &Device, qkv: &Tensor<2>, groups: usize) -> Ten
     assert!(joined.is_multiple_of(3 * groups));
     let (channels, runs) = (joined / 3, tokens.div_ceil(SHORTEST_RUN).min(MAX_RUNS));
     let (width, scale) = (channels / groups, (tokens as f64).powf(-0.5) as f32);
+    let _span = device.span(|| {
+        let flops = 4 * (tokens * channels) as u64 * width as u64;
+        Work::moving("attention among channels", 4 * tokens * channels).with_flops(flops)
+    });
     if !device.is_gpu() {
         return device.floats(on_cpu(qkv, Sizes { tokens, channels, width, runs }, scale), [tokens, channels]);
     }

@@ -12,8 +12,9 @@ const GROUP: usize = 16;
 
 pub(super) fn launch(device: &Device, work: Attention) {
     let Attention { buffers: [queries, source, table, out], layout, sequences, bias, adjustment, width } = work;
-    // Several queries share each load of a key, as far as their sums stay near the registers.
-    let own = (128 / width).clamp(1, 2);
+    // Several queries share each load of a key, as far as their sums stay near the registers, or further where loads
+    // cost more than that.
+    let own = if device.repeats_loads() && width >= 64 { (256 / width).max(1) } else { (128 / width).clamp(1, 2) };
     device.launch([layout.queries.div_ceil(GROUP * own), layout.heads, sequences], move |client, grid| unsafe {
         direct_attention::launch_unchecked(
             client,

@@ -12,7 +12,7 @@ use burn::tensor::{Bool, Int, Tensor};
 use cubecl::prelude::*;
 
 use crate::kernel::vector_size;
-use crate::{CacheRows, Cursor, Device, KernelClass};
+use crate::{CacheRows, Cursor, Device, KernelClass, Work};
 pub use bias::OffsetBias;
 use bias::{Adjustment, BiasLayout};
 pub use channels::channel_attention;
@@ -133,6 +133,15 @@ impl Layout {
         )
     }
 
+    /// That of `sequences` like this one, each of whose `queries` sees its window.
+    fn work(self, sequences: usize, width: usize) -> Work {
+        let seen = |query: usize| (self.first_sees + query).min(self.window) as u64;
+        let pairs = (sequences * self.heads) as u64 * (0..self.queries).map(seen).sum::<u64>();
+        let (keys, key_heads) = (self.keys.min(self.window + self.queries), self.heads / self.heads_per_key);
+        let values = 2 * sequences * width * (self.queries * self.heads + keys * key_heads);
+        Work::moving("attention", values).with_flops(4 * pairs * width as u64)
+    }
+
     fn vector_size(self, width: usize) -> usize {
         vector_size(&[width, self.query_stride, self.key_stride])
     }
@@ -183,6 +192,7 @@ fn attend(
     bias: Option<OffsetBias>,
 ) -> Tensor<2> {
     let shape = [queries.dims()[0], heads.query_width()];
+    let _span = device.span(|| layout.work(shape[0] / layout.queries, heads.width));
     if !device.is_gpu() {
         return device.floats(cpu::attention(queries, source, layout, heads.width, bias), shape);
     }
@@ -197,7 +207,7 @@ fn attend(
         width: heads.width,
     };
     match device.class() {
-        KernelClass::Hardware => tiled::launch(device, work),
+        KernelClass::Subgroups | KernelClass::Hardware => tiled::launch(device, work),
         KernelClass::Software => direct::launch(device, work),
     }
     out
@@ -215,6 +225,8 @@ pub fn decode_attention(
     let whole = KeysAndValues { tensor: cache, rows: 0..cache.dims()[0], causal_window: None };
     let layout = Layout::new(queries, &whole, heads);
     assert_eq!(cursors.dims()[0], layout.queries);
+    // The lengths are on the device, so a full cache is assumed.
+    let _span = device.span(|| Layout { queries: 1, window: rows.window, ..layout }.work(layout.queries, heads.width));
     if !device.is_gpu() {
         let out = cpu::decode_attention(queries, cache, &Cursor::on_cpu(cursors), rows, layout, heads.width);
         return device.floats(out, [layout.queries, heads.query_width()]);
@@ -229,8 +241,10 @@ pub fn cross_attention(device: &Device, queries: &Tensor<2>, source: &Tensor<2>,
     if !device.is_gpu() {
         return attention(device, queries, whole, heads);
     }
+    let layout = Layout::new(queries, &whole, heads);
+    let _span = device.span(|| layout.work(1, heads.width));
     let rows = CacheRows { common: length, common_rows: length, own_rows: 1, window: length };
-    decode::launch(device, queries, source, None, rows, Layout::new(queries, &whole, heads), heads.width)
+    decode::launch(device, queries, source, None, rows, layout, heads.width)
 }
 
 pub(crate) fn definition(

@@ -77,15 +77,16 @@ pub(super) async fn check_decode(suite: &mut Suite) {
     let (wide, narrow, plain) = (Heads::new(6, 2, 64), Heads::new(3, 1, 10), CacheRows::plain);
     let rows = |common, common_rows, own_rows, window| CacheRows { common, common_rows, own_rows, window };
     // Heads, the cache's rows, and each sequence's length.
-    let cases: [(Heads, CacheRows, &[usize]); 11] = [
+    let cases: [(Heads, CacheRows, &[usize]); 12] = [
         (wide, plain(200), &[1, 64, 65, 200, 3]),
         (wide, rows(70, 70, 130, 200), &[71, 200, 129]),
         (wide, rows(0, 0, 90, 65), &[3, 65, 66, 91, 400]),
-        (narrow, plain(2300), &[2299, 130]),
+        (narrow, plain(4300), &[4299, 130]),
         (narrow, rows(64, 64, 2, 66), &[65, 66]),
         (narrow, rows(300, 140, 140, 128), &[301, 380, 500]),
         (narrow, rows(0, 0, 3, 1), &[8]),
         (Heads::new(2, 2, 7), plain(5), &[5]),
+        (Heads::new(14, 2, 16), plain(40), &[40, 17]),
         (Heads::new(2, 1, 72), plain(100), &[77]),
         (Heads::new(2, 1, 260), plain(70), &[70, 2]),
         (Heads::new(2, 1, 512), plain(70), &[66]),

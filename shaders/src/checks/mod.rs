@@ -35,8 +35,10 @@ pub async fn check_kernels_with_progress(device: &Device, mut on_progress: impl 
     let classes = [(KernelClass::Hardware, "hardware "), (KernelClass::Software, "software ")];
     let classes = if device.is_gpu() { &classes[..] } else { &[(KernelClass::Software, "")] };
     let shared = SHARED.iter().map(|group| (group, (device.class(), "")));
-    let by_class = classes.iter().flat_map(|&class| BY_CLASS.iter().map(move |group| (group, class)));
-    let groups: Vec<_> = shared.chain(by_class).collect();
+    let by_class = classes.iter().flat_map(|&class| BY_TEAM.iter().chain(BY_CLASS).map(move |group| (group, class)));
+    let shuffled = BY_TEAM.iter().filter(|_| device.has_subgroups());
+    let shuffled = shuffled.map(|group| (group, (KernelClass::Subgroups, "subgroups ")));
+    let groups: Vec<_> = shared.chain(by_class).chain(shuffled).collect();
 
     let mut suite = Suite { device: device.guarded(), cpu: Device::cpu(), prefix: "", checks: Vec::new() };
     for (done, &(group, (class, prefix))) in groups.iter().enumerate() {
@@ -53,18 +55,22 @@ type Group = for<'a> fn(&'a mut Suite) -> Pin<Box<dyn Future<Output = ()> + 'a>>
 /// The kernels that have one shape.
 const SHARED: &[Group] = &[
     |suite| Box::pin(rows::check_shared(suite)),
-    |suite| Box::pin(attention::check_decode(suite)),
-    |suite| Box::pin(attention::check_cross(suite)),
     |suite| Box::pin(attention::check_channels(suite)),
     |suite| Box::pin(sample::check(suite)),
     |suite| Box::pin(convolution::check(suite)),
 ];
 
-/// Those that have one for each class.
-const BY_CLASS: &[Group] = &[
+/// Those that sum over teams, and so have one for subgroups too.
+const BY_TEAM: &[Group] = &[
     |suite| Box::pin(rows::check_norms(suite)),
     |suite| Box::pin(linear::check(suite, 1)),
     |suite| Box::pin(linear::check(suite, 3)),
+];
+
+/// The others that have one for real GPUs and one for software.
+const BY_CLASS: &[Group] = &[
+    |suite| Box::pin(attention::check_decode(suite)),
+    |suite| Box::pin(attention::check_cross(suite)),
     |suite| Box::pin(linear::check(suite, 70)),
     |suite| Box::pin(attention::check_flash(suite)),
     |suite| Box::pin(attention::check_biased(suite)),

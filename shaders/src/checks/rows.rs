@@ -11,27 +11,30 @@ use crate::{
 };
 
 pub(super) async fn check_norms(suite: &mut Suite) {
-    if !suite.device.is_gpu() {
-        return;
-    }
     for (rows, width) in [(1, 1), (67, 45), (3, 260), (130, 8)] {
         for centred in [false, true] {
             let mut x = Data::random(1, [rows, width], 3.0);
             x.values.iter_mut().for_each(|value| *value += 5.0);
-            let run = |device: &Device| normalize(device, &x.on(device), &norm(device, width, centred));
-            let (actual, expected) = (run(&suite.device), run(&suite.cpu));
+            let (device, cpu) = (&suite.device, &suite.cpu);
+            let actual = normalize(device, &x.on(device), &norm(device, width, centred));
+            let expected = crate::norm::definition(x.on(cpu), &norm(cpu, width, centred), NormSteps::default());
             suite.compare(format!("norm of {rows} x {width}, centred {centred}"), &actual, expected).await;
         }
     }
     // The last has more runs than one row of a grid has teams.
     for ([rows, width], run, gains) in [([5, 45], 15, 45), ([3, 48], 8, 8), ([1030, 512], 4, 512)] {
-        let compute = |device: &Device| {
+        let compute = |device: &Device, by_definition: bool| {
             let [x, residual] = [1, 2].map(|seed| Data::random(seed, [rows, width], 3.0).on(device));
             let activation = (run == 15).then_some(Activation::Relu);
             let steps = NormSteps { run: Some(run), activation, residual: Some(&residual), scale: Some(0.7) };
-            normalize_with(device, &x, &norm(device, gains, false), steps)
+            let norm = norm(device, gains, false);
+            if by_definition {
+                crate::norm::definition(x, &norm, steps)
+            } else {
+                normalize_with(device, &x, &norm, steps)
+            }
         };
-        let (actual, expected) = (compute(&suite.device), compute(&suite.cpu));
+        let (actual, expected) = (compute(&suite.device, false), compute(&suite.cpu, true));
         suite.compare(format!("norm of {rows} x {width} in runs of {run}, onto a residual"), &actual, expected).await;
     }
 }
@@ -39,6 +42,7 @@ pub(super) async fn check_norms(suite: &mut Suite) {
 /// The kernels that every class of device shares.
 pub(super) async fn check_shared(suite: &mut Suite) {
     check_embedding(suite).await;
+    check_rotary(suite).await;
     if suite.device.is_gpu() {
         check_gather(suite).await;
         check_copy(suite).await;
@@ -46,7 +50,6 @@ pub(super) async fn check_shared(suite: &mut Suite) {
         check_clamp(suite).await;
         check_penalty(suite).await;
         check_wide_grid(suite).await;
-        check_rotary(suite).await;
     }
 }
 
@@ -184,15 +187,20 @@ async fn check_rotary(suite: &mut Suite) {
         };
         let rotary = Rotary { amplitude: 1.2, query_growth: Some((0.1, 990)), pairs: pairs.clone(), span };
         let cursors: Vec<Cursor> = (0..tokens as u32).map(cursor).collect();
-        let run = |device: &Device| {
+        let run = |device: &Device, by_definition: bool| {
             let qkv = Data::random(1, [tokens, heads.query_width() + 2 * heads.key_width() * usize::from(keyed)], 2.0)
                 .on(device);
             let mut cache = Data::random(2, [40, 2 * heads.key_width()], 2.0).on(device);
             let table = RotaryTable::new(device, &rotary, 1000);
             let rows = CacheRows { common: 15, common_rows: 4, own_rows: 18, window: 4 };
-            (rotate_and_cache(device, &qkv, heads, &table, &Cursor::upload(device, &cursors), &mut cache, rows), cache)
+            let cursors = Cursor::upload(device, &cursors);
+            let queries = match by_definition {
+                true => crate::rotary::definition(qkv, heads, &table, &cursors, &mut cache, rows),
+                false => rotate_and_cache(device, &qkv, heads, &table, &cursors, &mut cache, rows),
+            };
+            (queries, cache)
         };
-        let (actual, expected) = (run(&suite.device), run(&suite.cpu));
+        let (actual, expected) = (run(&suite.device, false), run(&suite.cpu, true));
         suite.compare(format!("rotary queries, {} pairs, {heads:?}", pairs.len()), &actual.0, expected.0).await;
         suite.compare(format!("rotary cache, {} pairs, {heads:?}", pairs.len()), &actual.1, expected.1).await;
     }

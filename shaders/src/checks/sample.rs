@@ -1,13 +1,13 @@
-//! Checks of the choice of tokens, and of replaying it. The CPU path is the definition, so only a GPU has any.
+//! Checks of the choice of tokens, and of replaying it.
+
+use burn::tensor::{Int, Tensor};
 
 use super::Suite;
 use super::data::Data;
+use crate::sample::definition;
 use crate::{Cursor, Device, DeviceError, Recording, Sampling, choose_tokens};
 
 pub(super) async fn check(suite: &mut Suite) {
-    if !suite.device.is_gpu() {
-        return;
-    }
     let cuts =
         [(0.0, 0, 1.0), (1.0, 0, 1.0), (0.7, 5, 1.0), (1.3, 0, 0.6), (3.0, 40, 0.9), (2.0, 1, 0.5), (1.0, 9999, 0.0)];
     let sampling = |(row, &(temperature, top_k, top_p)): (usize, &(f32, u32, f32))| Sampling {
@@ -29,8 +29,8 @@ pub(super) async fn check(suite: &mut Suite) {
         logits.values[7 * vocabulary] = f32::NAN;
         logits.values[12 * vocabulary - 1] = -f32::NAN;
         let difference = async {
-            let (actual, expected) =
-                (steps(&suite.device, &logits, &settings).await?, steps(&suite.cpu, &logits, &settings).await?);
+            let actual = steps(&suite.device, &logits, &settings, choose_tokens).await?;
+            let expected = steps(&suite.cpu, &logits, &settings, definition).await?;
             let wrong = actual.iter().zip(&expected).position(|(actual, expected)| actual != expected);
             Ok(wrong.map(|at| format!("draw {at} gave {:?}, not {:?}", actual[at], expected[at])))
         };
@@ -39,15 +39,22 @@ pub(super) async fn check(suite: &mut Suite) {
     }
 }
 
+type Choose = fn(&Device, &Tensor<2>, &Tensor<2, Int>, &mut Tensor<2, Int>);
+
 /// The cursors after each of several steps, all queued before the first is read.
-async fn steps(device: &Device, logits: &Data<2>, settings: &[Sampling]) -> Result<Vec<Cursor>, DeviceError> {
+async fn steps(
+    device: &Device,
+    logits: &Data<2>,
+    settings: &[Sampling],
+    choose: Choose,
+) -> Result<Vec<Cursor>, DeviceError> {
     let cursor = |row: u32| Cursor { token: 0, position: [row, 2, 3], sequence: 11, index: row };
     let mut cursors = Cursor::upload(device, &(0..settings.len() as u32).map(cursor).collect::<Vec<_>>());
     let (logits, settings) = (logits.on(device), Sampling::upload(device, settings));
     let mut recording = Recording::default();
     let mut reads = Vec::new();
     for _ in 0..3 {
-        recording.run(device, |device| choose_tokens(device, &logits, &settings, &mut cursors))?;
+        recording.run(device, |device| choose(device, &logits, &settings, &mut cursors))?;
         // A read that nobody waits for must not disturb later ones.
         drop(Cursor::read(device, &cursors));
         reads.push(Cursor::read(device, &cursors));

@@ -1,7 +1,7 @@
 //! One open GPU: its queue, and the first failure that it reported.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use cubecl::bytes::Bytes;
 use cubecl::prelude::Client;
@@ -9,24 +9,39 @@ use cubecl::server::Handle;
 use cubecl::wgpu::WgpuDevice;
 use cubecl::{MemoryAllocationMode, MemoryScope};
 
+use super::lock;
 use super::readback::Readback;
 use crate::DeviceError;
+
+/// Running totals of what the host has read from a GPU.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traffic {
+    /// Bytes.
+    pub bytes_read: u64,
+    /// Recorded steps that were queued with no read under way, so after the host had waited for the last one.
+    pub waits: u64,
+}
 
 pub(super) struct Gpu {
     pub id: WgpuDevice,
     pub name: String,
     pub software: bool,
+    pub swiftshader: bool,
+    pub subgroups: bool,
     pub max_buffer: u64,
     /// Locked for each call, and for the whole of a capture, which another thread's work must not enter.
     pub client: Mutex<Client>,
     /// Once set, nothing read from the device can be trusted.
     pub failure: Arc<OnceLock<DeviceError>>,
     pub peak_bytes: AtomicU64,
+    pub traffic: Mutex<Traffic>,
+    /// Each read holds a clone until it ends.
+    pub reads: Arc<()>,
 }
 
 impl Gpu {
     pub fn client(&self) -> MutexGuard<'_, Client> {
-        self.client.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.client)
     }
 
     /// Reports a failure of the device, which explains whatever else went wrong, before `result`'s own.
@@ -43,6 +58,22 @@ impl Gpu {
         }
     }
 
+    /// Gets the work queued so far going, without waiting for its kernels to compile.
+    pub fn start(&self) {
+        if cfg!(target_family = "wasm") {
+            return self.flush();
+        }
+        // Short of a blocking call, cubecl's thread begins only when it has been given this many.
+        const BATCH: usize = 32;
+        let client = self.client();
+        // SAFETY: this is the mode that it has whenever the lock is free.
+        (0..BATCH).for_each(|_| unsafe { client.allocation_mode(MemoryAllocationMode::Auto) });
+    }
+
+    pub fn note_step(&self) {
+        lock(&self.traffic).waits += u64::from(Arc::strong_count(&self.reads) == 1);
+    }
+
     pub async fn finish(&self) -> Result<(), DeviceError> {
         self.note_memory();
         let done = self.client().sync();
@@ -51,10 +82,14 @@ impl Gpu {
 
     /// Queues the copy at once, so that later work does not change what is read.
     pub fn read(self: &Arc<Self>, handle: Handle) -> impl Future<Output = Result<Bytes, DeviceError>> + use<> {
-        let (gpu, locked) = (self.clone(), self.client());
+        lock(&self.traffic).bytes_read += handle.size_in_used();
+        let (gpu, under_way, locked) = (self.clone(), self.reads.clone(), self.client());
         let client = locked.clone();
         let read = Readback::start(async move { client.read_async(vec![handle]).await });
-        async move { gpu.check(read.await).map(|mut buffers| buffers.remove(0)) }
+        async move {
+            let _under_way = under_way;
+            gpu.check(read.await).map(|mut buffers| buffers.remove(0))
+        }
     }
 
     /// A buffer of its own, where a pool would round the size up and keep the memory afterwards.

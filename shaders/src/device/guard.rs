@@ -1,10 +1,10 @@
 //! Guard zones after buffers, with which the kernel checks catch stray reads and writes.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use cubecl::server::Handle;
 
-use super::{Device, Gpu, Mode};
+use super::{Device, Gpu, Mode, lock};
 use crate::DeviceError;
 
 /// Not a number as an `f32`, or as two `f16` or `bf16`, so that reading it spoils the result.
@@ -18,7 +18,7 @@ pub(super) struct Guards(Mutex<Vec<(Handle, usize)>>);
 impl Guards {
     pub fn holding(&self, gpu: &Gpu, bytes: &[u8]) -> Handle {
         let handle = gpu.client().create_from_slice(&[bytes, &POISON.repeat(ZONE_BYTES / 4)].concat());
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push((handle.clone(), bytes.len()));
+        lock(&self.0).push((handle.clone(), bytes.len()));
         handle
     }
 
@@ -36,7 +36,7 @@ impl Device {
     /// Whether every zone made through this handle is as it was.
     pub(crate) async fn guards_intact(&self) -> Result<bool, DeviceError> {
         let Mode::Guard(guards) = &self.mode else { return Ok(true) };
-        let buffers = std::mem::take(&mut *guards.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let buffers = std::mem::take(&mut *lock(&guards.0));
         for (handle, zone) in buffers {
             let bytes = self.gpu().read(handle).await?;
             if bytes[zone..zone + ZONE_BYTES].chunks(4).any(|word| word != POISON) {

@@ -5,26 +5,35 @@ mod guard;
 #[cfg(not(target_family = "wasm"))]
 mod list;
 mod memory;
+mod meter;
 mod open;
 mod readback;
 mod record;
+mod rehearsal;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use cubecl::prelude::{Client, CubeCount};
 
 use crate::DeviceError;
+use crate::team::Team;
 use gpu::Gpu;
+pub use gpu::Traffic;
 use guard::Guards;
 #[cfg(not(target_family = "wasm"))]
 pub use list::{Adapter, adapters};
+use meter::Log;
+pub use meter::{Measured, Meter, Work};
 pub use open::DeviceChoice;
 pub use record::Recording;
 use record::Tape;
+pub use rehearsal::Backlog;
 
 /// The family of kernel shapes to use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum KernelClass {
+    /// As [`Self::Hardware`], with sums through subgroups where the adapter has them, which no browser's does.
+    Subgroups,
     /// For real GPUs: neighbouring invocations read neighbouring words and share tiles through workgroup memory.
     Hardware,
     /// For GPUs emulated on a CPU, where barriers and workgroup memory cost more than they save.
@@ -40,6 +49,11 @@ enum Mode {
     Record(Arc<Tape>),
     /// Each new buffer ends in a guard zone.
     Guard(Arc<Guards>),
+    Meter(Arc<Log>),
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A cheap, shareable handle to a GPU or to the CPU.
@@ -67,7 +81,7 @@ impl Device {
     fn on(gpu: Arc<Gpu>) -> Self {
         Self {
             burn: burn::tensor::Device::from(gpu.id.clone()),
-            class: if gpu.software { KernelClass::Software } else { KernelClass::Hardware },
+            class: if gpu.software { KernelClass::Software } else { KernelClass::Subgroups },
             max_weight_buffer: gpu.max_buffer,
             gpu: Some(gpu),
             mode: Mode::Run,
@@ -84,9 +98,9 @@ impl Device {
         Self { max_weight_buffer: self.max_weight_buffer.min(bytes), ..self }
     }
 
-    /// A handle whose operations compile their kernels but leave meaningless results. The CPU compiles nothing.
-    pub fn rehearsal(&self) -> Option<Self> {
-        self.gpu.is_some().then(|| Self { mode: Mode::Rehearse, ..self.clone() })
+    /// Undoes that.
+    pub(crate) fn with_whole_buffers(self) -> Self {
+        Self { max_weight_buffer: self.max_buffer().min(1 << 30), ..self }
     }
 
     /// The adapter and API, or the CPU and its thread count.
@@ -124,6 +138,28 @@ impl Device {
         }
     }
 
+    /// What has come back from the GPU since it was opened.
+    pub fn traffic(&self) -> Traffic {
+        self.gpu.as_ref().map(|gpu| *lock(&gpu.traffic)).unwrap_or_default()
+    }
+
+    /// Whether invocations that read the same word each pay for it, as on SwiftShader.
+    pub(crate) fn repeats_loads(&self) -> bool {
+        self.gpu.as_ref().is_some_and(|gpu| gpu.swiftshader)
+    }
+
+    pub(crate) fn has_subgroups(&self) -> bool {
+        self.gpu.as_ref().is_some_and(|gpu| gpu.subgroups)
+    }
+
+    /// A team of so many `lanes` on a real GPU, and of one on a software GPU.
+    pub(crate) fn team(&self, lanes: usize) -> Team {
+        match self.class {
+            KernelClass::Software => Team { lanes: 1, shuffles: false },
+            class => Team { lanes, shuffles: class == KernelClass::Subgroups && self.has_subgroups() },
+        }
+    }
+
     pub(crate) fn class(&self) -> KernelClass {
         self.class
     }
@@ -139,7 +175,13 @@ impl Device {
         match &self.mode {
             Mode::Run | Mode::Guard(_) => kernel(&self.gpu().client(), CubeCount::Static(x, y, z)),
             Mode::Rehearse => kernel(&self.gpu().client(), CubeCount::new_single()),
-            Mode::Record(tape) => tape.push(Box::new(move |client| kernel(client, CubeCount::Static(x, y, z)))),
+            Mode::Record(tape) => tape.push([x, y, z], Box::new(kernel)),
+            Mode::Meter(log) => {
+                *lock(&log.dispatches) += 1;
+                if log.runs {
+                    kernel(&self.gpu().client(), CubeCount::Static(x, y, z));
+                }
+            }
         }
     }
 

@@ -1,14 +1,14 @@
 //! Finding an adapter and opening it.
 
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use burn::backend::StreamId;
 use cubecl::wgpu::{RuntimeOptions, WgpuSetup, try_init_device};
 use serde::Serialize;
 use wgpu::{Adapter, Backend, Backends, DeviceType, Instance};
 
-use super::{Device, Gpu};
+use super::{Device, Gpu, lock};
 use crate::DeviceError;
 
 /// Which device to open.
@@ -67,7 +67,7 @@ impl Device {
         if choice == DeviceChoice::Cpu {
             return Ok(Self::cpu());
         }
-        let opened = || OPENED.lock().unwrap_or_else(PoisonError::into_inner);
+        let opened = || lock(&OPENED);
         if let Some((_, gpu)) =
             opened().iter().find(|(made_for, gpu)| *made_for == choice && gpu.failure.get().is_none())
         {
@@ -165,7 +165,9 @@ async fn connect(instance: Instance, adapter: Adapter) -> Result<Gpu, DeviceErro
 
     // Every limit but the buffer sizes stays at WebGPU's minimum, so that each device runs what all of them must.
     let (offered, max_buffer) = (adapter.limits(), largest_buffer(&adapter));
+    let features = adapter.features() & (wgpu::Features::SUBGROUP | wgpu::Features::TIMESTAMP_QUERY);
     let descriptor = wgpu::DeviceDescriptor {
+        required_features: features,
         required_limits: wgpu::Limits {
             max_storage_buffer_binding_size: max_buffer,
             max_buffer_size: max_buffer,
@@ -196,10 +198,15 @@ async fn connect(instance: Instance, adapter: Adapter) -> Result<Gpu, DeviceErro
         id,
         name,
         software,
+        // A browser may keep the name of its software adapter to itself.
+        swiftshader: software && (cfg!(target_family = "wasm") || info.name.to_lowercase().contains("swiftshader")),
+        subgroups: features.contains(wgpu::Features::SUBGROUP) && !cfg!(target_family = "wasm"),
         max_buffer,
         client: Mutex::new(client),
         failure: watch(&device),
         peak_bytes: AtomicU64::new(0),
+        traffic: Mutex::default(),
+        reads: Arc::default(),
     })
 }
 

@@ -1,15 +1,15 @@
 //! Recording a run of kernels once, to replay it without the cost of launching each.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use cubecl::client::Graph;
-use cubecl::prelude::Client;
+use cubecl::prelude::{Client, CubeCount};
 use cubecl::server::Handle;
 
-use super::{Device, Gpu, Mode};
+use super::{Device, Gpu, Mode, lock};
 use crate::DeviceError;
 
-type Launch = Box<dyn FnOnce(&Client) + Send>;
+pub(super) type Launch = Box<dyn FnOnce(&Client, CubeCount) + Send>;
 
 /// `Send` wherever there are threads. In a browser a model holds JavaScript values, which are not.
 #[cfg(not(target_family = "wasm"))]
@@ -20,17 +20,17 @@ use std::marker::Sized as Movable;
 /// The launches of a step, held back while the step allocates, which cubecl forbids during a capture.
 #[derive(Default)]
 pub(super) struct Tape {
-    launches: Mutex<Vec<Launch>>,
+    launches: Mutex<Vec<([u32; 3], Launch)>>,
     buffers: Mutex<Vec<Handle>>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Tape {
-    pub fn push(&self, launch: Launch) {
-        lock(&self.launches).push(launch);
+    pub fn push(&self, grid: [u32; 3], launch: Launch) {
+        lock(&self.launches).push((grid, launch));
+    }
+
+    pub fn take(&self) -> Vec<([u32; 3], Launch)> {
+        std::mem::take(&mut *lock(&self.launches))
     }
 
     pub fn keep(&self, buffer: Handle) {
@@ -68,13 +68,14 @@ impl<T: Clone + Send> Recording<T> {
             #[cfg(target_family = "wasm")]
             return Ok(step(device));
         };
-        if matches!(device.mode, Mode::Rehearse) {
+        if matches!(device.mode, Mode::Rehearse | Mode::Meter(_)) {
             return Ok(step(device));
         }
         let captured = match &self.captured {
             Some(captured) => captured,
             None => self.captured.insert(capture(device, gpu, step)?),
         };
+        gpu.note_step();
         let _no_capture_meanwhile = gpu.client();
         // SAFETY: `captured` keeps every buffer of the graph alive, and all work is on the one stream.
         gpu.check(unsafe { captured.graph.replay() })?;
@@ -89,7 +90,7 @@ fn capture<T>(device: &Device, gpu: &Gpu, step: impl FnOnce(&Device) -> T) -> Re
 
     let client = gpu.client();
     gpu.check(client.graph_prepare().and_then(|()| client.start_capture()))?;
-    lock(&tape.launches).drain(..).for_each(|launch| launch(&client));
+    tape.take().into_iter().for_each(|([x, y, z], launch)| launch(&client, CubeCount::Static(x, y, z)));
     let graph = gpu.check(client.stop_capture())?;
     let buffers = std::mem::take(&mut *lock(&tape.buffers));
     Ok(Captured { graph, output, _buffers: buffers })

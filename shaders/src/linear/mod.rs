@@ -8,7 +8,7 @@ mod tiled;
 use burn::tensor::{Tensor, s};
 use cubecl::prelude::BufferArg;
 
-use crate::{Activation, Device, KernelClass, Limit, Norm, Storage, Weight, norm, normalize};
+use crate::{Activation, Device, KernelClass, Limit, Norm, Storage, Weight, Work, norm, normalize};
 use epilogue::{Epilogue, Extent};
 
 /// What [`linear`] does around the product, in this order.
@@ -77,7 +77,7 @@ impl<'a> Fused<'a> {
 }
 
 /// Up to this many tokens, a product is bound by reading the weight, and reads it once for all of them.
-const FEW_TOKENS: usize = 4;
+pub const FEW_TOKENS: usize = 4;
 
 /// Computes `x @ weight.T` and what is `fused` with it.
 pub fn linear(device: &Device, x: &Tensor<2>, weight: &Weight, fused: Fused) -> Tensor<2> {
@@ -95,6 +95,17 @@ pub fn linear(device: &Device, x: &Tensor<2>, weight: &Weight, fused: Fused) -> 
             return linear(device, &normalize(device, x, norm), weight, Fused { norm: None, ..fused });
         }
     }
+    let tiled = tokens > FEW_TOKENS && device.class() != KernelClass::Software;
+    let _span = device.span(|| {
+        let passes =
+            tokens.div_ceil(if tiled { tiled::TOKENS } else { direct::tokens_at_once(device, tokens, weight) });
+        Work {
+            kernel: format!("product {} x {width}", weight.rows()),
+            bytes: weight.bytes() + 4 * tokens as u64 * (width + out_width) as u64,
+            flops: 2 * tokens as u64 * width as u64 * weight.rows() as u64,
+            weight_bytes: passes as u64 * weight.bytes(),
+        }
+    });
     if !device.is_gpu() {
         return device.floats(cpu::linear(x, weight, fused), [tokens, out_width]);
     }
@@ -111,7 +122,7 @@ pub fn linear(device: &Device, x: &Tensor<2>, weight: &Weight, fused: Fused) -> 
             storage: weight.storage,
             epilogue: Epilogue::of(fused),
         };
-        if tokens > FEW_TOKENS && device.class() == KernelClass::Hardware {
+        if tiled {
             tiled::launch(device, product);
         } else {
             let gain = device.bind_or(fused.norm.map(|norm| &norm.gain), x);

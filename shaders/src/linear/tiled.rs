@@ -11,7 +11,7 @@ use crate::unpack::{load_block, scale_sums};
 use crate::{Device, Storage};
 
 /// A workgroup's output is `TOKENS` by `4 * QUADS`; an invocation's is `OWN_TOKENS` by 4.
-const TOKENS: usize = 64;
+pub const TOKENS: usize = 64;
 const QUADS: usize = 16;
 const OWN_TOKENS: usize = 8;
 const GROUP: usize = TOKENS / OWN_TOKENS * QUADS;

@@ -15,9 +15,12 @@ impl Block {
         count: usize,
         settings: &BlockSettings,
     ) -> Result<Vec<Self>, ModelError> {
-        let mut layers = Vec::new();
+        let mut layers: Vec<Self> = Vec::new();
         for index in 0..count {
             layers.push(Self::load(weights, &format!("{prefix}.{index}"), settings).await?);
+            if let [first] = &layers[..] {
+                weights.compile_meanwhile(|device| first.rehearse(device, settings, false));
+            }
         }
         Ok(layers)
     }

@@ -2,6 +2,7 @@
 
 mod adapter;
 mod load;
+mod rehearsal;
 mod settings;
 
 use burn::module::Module;

@@ -80,6 +80,9 @@ impl Decoder {
         let mut layers = Vec::new();
         for index in 0..settings.windowed.len() {
             layers.push(Block::load(weights, &format!("{prefix}.layers.{index}"), &settings.layer(index)).await?);
+            if index == 0 {
+                weights.compile_meanwhile(|device| layers[0].rehearse(device, &settings.layer(0), true));
+            }
         }
         let norm = Some(settings.block.norm(weights, &format!("{prefix}.norm")).await?);
         let head = Self::load_head(weights, head, &embedding, &settings).await?;

@@ -28,6 +28,11 @@ impl Decoder {
         self.settings.rope.long.as_ref().map(|(length, _)| *length)
     }
 
+    /// How many layers it has.
+    pub fn depth(&self) -> usize {
+        self.layers.len()
+    }
+
     /// How many token ids there are.
     pub fn vocabulary(&self) -> usize {
         self.settings.vocabulary

@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex};
 
 use futures_lite::future::yield_now;
 use ocellus_checkpoint::{Checkpoint, Shareable, TensorInfo};
-use ocellus_shaders::{Convolution, Device, Norm, Storage, Sweep, Weight, WeightWriter};
+use ocellus_shaders::{Backlog, Convolution, Device, Norm, Storage, Sweep, Weight, WeightWriter};
 
 use crate::{ModelError, Tuning, peft};
 pub use deferred::Deferred;
@@ -53,6 +53,7 @@ pub struct Weights<'a> {
     done: u64,
     total: u64,
     queued: usize,
+    backlog: Backlog,
 }
 
 impl<'a> Weights<'a> {
@@ -79,6 +80,7 @@ impl<'a> Weights<'a> {
             done: 0,
             total,
             queued: 0,
+            backlog: Backlog::default(),
         }
     }
 
@@ -94,6 +96,11 @@ impl<'a> Weights<'a> {
     /// Where the tensors go.
     pub fn device(&self) -> Device {
         if self.is_survey() { Device::cpu() } else { self.device.clone() }
+    }
+
+    /// Has the driver compile the kernels that `work` launches, each while a slice of weights is read.
+    pub fn compile_meanwhile(&self, work: impl FnOnce(&Device)) {
+        self.backlog.add(&self.device(), work);
     }
 
     /// Adds the tensors of a further file, under new names.
@@ -349,6 +356,7 @@ impl<'a> Weights<'a> {
         if self.queued >= SLICE_BYTES {
             self.queued = 0;
             self.device.finish().await?;
+            self.backlog.compile_next();
             yield_now().await;
         }
         Ok(())

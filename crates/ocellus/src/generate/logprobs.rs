@@ -1,5 +1,7 @@
 //! Log probabilities of one step.
 
+use std::cmp::Ordering;
+
 use crate::text::Tokenizer;
 use crate::{Alternative, TokenLogprob};
 
@@ -16,11 +18,10 @@ impl<'a> Logprobs<'a> {
         let best = logits.iter().copied().fold(f32::MIN, f32::max);
         let log_total = logits.iter().map(|logit| f64::from((logit - best).exp())).sum::<f64>().ln() as f32;
         let likelier = |a: &u32, b: &u32| logits[*b as usize].total_cmp(&logits[*a as usize]).then(a.cmp(b));
-        let ids = if top > 0 { (0..logits.len() as u32).collect() } else { Vec::new() };
         Self {
             tokenizer,
             values: logits.iter().map(|logit| logit - best - log_total).collect(),
-            top: first_in_order(ids, top, likelier),
+            top: first_in_order(0..logits.len() as u32, top, likelier),
         }
     }
 
@@ -34,12 +35,21 @@ impl<'a> Logprobs<'a> {
     }
 }
 
-/// The first `count` items in an order, without sorting the rest.
-pub fn first_in_order<T>(mut items: Vec<T>, count: usize, order: impl Fn(&T, &T) -> std::cmp::Ordering) -> Vec<T> {
-    if count < items.len() {
-        items.select_nth_unstable_by(count, &order);
-        items.truncate(count);
+/// The first `count` items in an order. Most of the others cost one comparison.
+pub fn first_in_order<T>(all: impl IntoIterator<Item = T>, count: usize, order: impl Fn(&T, &T) -> Ordering) -> Vec<T> {
+    let Some(last) = count.checked_sub(1) else { return Vec::new() };
+    let (mut items, mut pruned) = (Vec::new(), false);
+    for item in all {
+        if !pruned || order(&item, &items[last]).is_lt() {
+            items.push(item);
+            if items.len() / 2 > count {
+                items.select_nth_unstable_by(last, &order);
+                items.truncate(count);
+                pruned = true;
+            }
+        }
     }
     items.sort_unstable_by(order);
+    items.truncate(count);
     items
 }

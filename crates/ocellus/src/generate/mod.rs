@@ -27,7 +27,7 @@ use batch::{Batch, Setup};
 pub(crate) use conversation::Conversation;
 use hypothesis::Hypothesis;
 use logprobs::Logprobs;
-pub(crate) use rehearsal::{rehearse, sample_prompt, sample_tile};
+pub(crate) use rehearsal::{Trial, rehearse, sample_prompt, sample_sound, sample_tile};
 pub use scheduler::{Scheduler, Ticket};
 use search::Search;
 pub(crate) use stream::Events;
@@ -73,7 +73,7 @@ async fn answer_once(model: &Loaded, request: Request, events: &Events, started:
 impl<'a> Job<'a> {
     pub async fn run(self) -> Result<Answer, Error> {
         let Self { model, prompt, plan, events, .. } = self;
-        let mut timings = Timings { load_ms: model.load_ms, ..Timings::default() };
+        let mut timings = Timings { load_ms: model.startup.load_ms(), ..Timings::default() };
         for note in plan.notes.iter().chain(&prompt.notes) {
             events.note(note).await;
         }

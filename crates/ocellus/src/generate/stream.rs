@@ -127,6 +127,11 @@ impl Events {
         self.cancelled.load(Ordering::Relaxed)
     }
 
+    /// The oldest event that the caller has not seen.
+    pub fn take(&self) -> Option<Event> {
+        self.queue().pop_front()
+    }
+
     fn queue(&self) -> MutexGuard<'_, VecDeque<Event>> {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -182,9 +187,7 @@ impl Stream for Generation {
                 self.work = None;
                 Poll::Ready(Some(result.map(|answer| Event::Done(Box::new(answer)))))
             }
-            Poll::Pending => {
-                self.events.queue().pop_front().map_or(Poll::Pending, |event| Poll::Ready(Some(Ok(event))))
-            }
+            Poll::Pending => self.events.take().map_or(Poll::Pending, |event| Poll::Ready(Some(Ok(event)))),
         }
     }
 }

@@ -26,7 +26,7 @@ impl Job<'_> {
                 ready(device, &vision.tower, &sample_tile(vision)?).await?;
             }
             if let Some(hearing) = hearing {
-                ready(device, &hearing.tower, &sample_sound()?).await?;
+                ready(device, &hearing.tower, &sample_sound(1)?).await?;
             }
             if let Some(adapter) = adapter {
                 adapter.upload(device).await?;

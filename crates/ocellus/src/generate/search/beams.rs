@@ -47,7 +47,9 @@ impl<'a> Search<'a> for Beams<'a> {
         // Enough that every beam can go on even if each end token is among each one's best.
         let considered = plan.beams * (plan.end_tokens.len().max(1) + 1);
         let by = |key: fn(&Branch) -> f64| {
-            move |a: &Branch, b: &Branch| key(b).total_cmp(&key(a)).then((a.beam, a.token).cmp(&(b.beam, b.token)))
+            move |a: &Branch, b: &Branch| {
+                key(b).total_cmp(&key(a)).then_with(|| (a.beam, a.token).cmp(&(b.beam, b.token)))
+            }
         };
         let logprobs: Vec<_> = outputs.into_iter().map(|output| self.job.logprobs(&output.logits)).collect();
         let mut branches = Vec::new();
@@ -55,8 +57,8 @@ impl<'a> Search<'a> for Beams<'a> {
             let (noise, so_far) = (hypothesis.noise(beam), hypothesis.total);
             let branch =
                 |(token, score)| Branch { beam, token, total: so_far + score, drawn: so_far + score + noise(token) };
-            branches.extend(hypothesis.candidates(logprobs[beam].values.clone())?.into_iter().map(branch));
-            branches = first_in_order(branches, considered, by(|branch| branch.drawn));
+            let own = hypothesis.candidates(logprobs[beam].values.clone())?.into_iter().map(branch);
+            branches = first_in_order(branches.into_iter().chain(own), considered, by(|branch| branch.drawn));
         }
         branches.sort_by(by(|branch| branch.total));
 
