@@ -14,7 +14,7 @@ use crate::kernel::{F4, FLAT_GROUP, flat_grid, flat_index, group_of, vector_size
 use crate::{Activation, Device};
 
 /// How a convolution moves along one axis.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Sweep {
     /// The inputs that one output sees.
     pub taps: usize,
@@ -80,14 +80,17 @@ impl Convolution {
     }
 }
 
-#[derive(Clone, Copy, CubeType, CubeLaunch)]
-struct Axis {
-    inputs: usize,
-    outputs: usize,
-    taps: usize,
-    stride: usize,
-    before: usize,
+/// What a kernel is compiled for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Shape {
+    down: Sweep,
+    across: Sweep,
+    group_inputs: usize,
+    activation: Option<Activation>,
 }
+
+/// Consecutive output points, which an invocation takes together so that they share each load of the weights.
+const POINTS: usize = 4;
 
 /// `x` has a row for each point of a grid that is `columns` wide, in row-major order, and so has the result.
 pub fn convolve(
@@ -113,31 +116,32 @@ pub fn convolve(
         let y = depthwise_on_cpu(device, x, columns, filter);
         return activation.into_iter().fold(y, |y, activation| activation.definition(y));
     }
-    let size = if depthwise { vector_size(&[channels]) } else { 1 };
+    // The channels of an output vector have each an input of their own, or all the same.
+    let size = vector_size(&[if depthwise { channels } else { group_outputs }]);
+    let input_size = if depthwise { size } else { 1 };
+    let shape = Shape { down: sweeps[0], across: sweeps[1], group_inputs, activation };
     let out = device.empty([count, outputs]);
     let (x, weight, bias) = (device.bind(x), device.bind(&filter.weight), device.bind(&filter.bias));
     let output = device.bind(&out);
-    device.launch(flat_grid(count * outputs / size), move |client, grid| unsafe {
-        let [down, across] = [0, 1].map(|axis| {
-            let (sweep, inputs) = (sweeps[axis], lengths[axis]);
-            AxisLaunch::new(inputs, sweep.outputs(inputs), sweep.taps, sweep.stride, sweep.padding[0])
-        });
+    device.launch(flat_grid(count.div_ceil(POINTS) * outputs / size), move |client, grid| unsafe {
         convolution_kernel::launch_unchecked(
             client,
             grid,
             group_of(FLAT_GROUP),
+            input_size,
             size,
             x,
             weight,
             bias,
             output,
-            down,
-            across,
-            channels / size,
+            lengths[0],
+            columns,
+            sweeps[1].outputs(columns),
+            count,
+            channels / input_size,
             outputs / size,
-            group_inputs,
-            group_outputs,
-            activation,
+            group_outputs.div_ceil(size),
+            shape,
         )
     });
     out
@@ -181,44 +185,72 @@ pub(crate) fn definition(
     activation.into_iter().fold(y, |y, activation| activation.definition(y))
 }
 
-/// An invocation takes one output value, or in a depthwise layer a vector of them. Neighbours take neighbouring channels,
-/// and so read neighbouring weights.
+/// An invocation takes one vector of channels at [`POINTS`] points. Neighbours take neighbouring channels, and so read
+/// neighbouring weights. Channels are counted in vectors.
 #[cube(launch_unchecked)]
-fn convolution_kernel<N: Size>(
-    x: &[Vector<f32, N>],
+fn convolution_kernel<I: Size, N: Size>(
+    x: &[Vector<f32, I>],
     weight: &[Vector<f32, N>],
     bias: &[Vector<f32, N>],
     out: &mut [Vector<f32, N>],
-    down: &Axis,
-    across: &Axis,
+    rows: usize,
+    columns: usize,
+    out_columns: usize,
+    points: usize,
     channels: usize,
     outputs: usize,
-    group_inputs: usize,
     group_outputs: usize,
-    #[comptime] activation: Option<Activation>,
+    #[comptime] shape: Shape,
 ) {
-    let index = flat_index();
-    if index < down.outputs * across.outputs * outputs {
-        let (point, channel) = (index / outputs, index % outputs);
-        let mut sum = bias[channel];
-        let (top, left) = (point / across.outputs * down.stride, point % across.outputs * across.stride);
-        let first_input = channel / group_outputs * group_inputs;
-        for row in max(top, down.before)..min(top + down.taps, down.before + down.inputs) {
-            for column in max(left, across.before)..min(left + across.taps, across.before + across.inputs) {
-                let start = ((row - down.before) * across.inputs + column - across.before) * channels + first_input;
-                let tap = (row - top) * across.taps + column - left;
-                for input in 0..group_inputs {
-                    sum += x[start + input] * weight[(input * down.taps * across.taps + tap) * outputs + channel];
+    let taps = comptime!(shape.across.taps);
+    let first_point = flat_index() / outputs * POINTS;
+    let channel = flat_index() % outputs;
+    if first_point < points {
+        let first_input = channel / group_outputs * comptime!(shape.group_inputs);
+        let mut sums = Array::<Vector<f32, N>>::new(POINTS);
+        let mut tops = Array::<usize>::new(POINTS);
+        let mut lefts = Array::<usize>::new(POINTS);
+        #[unroll]
+        for each in 0..POINTS {
+            let line = (first_point + each) / out_columns;
+            sums[each] = bias[channel];
+            // In the padding before the grid these wrap around, and so lie past its end too.
+            tops[each] = line * comptime!(shape.down.stride) - comptime!(shape.down.padding[0]);
+            lefts[each] = (first_point + each - line * out_columns) * comptime!(shape.across.stride)
+                - comptime!(shape.across.padding[0]);
+        }
+
+        for line in 0..comptime!(shape.down.taps) {
+            #[unroll]
+            for tap in 0..taps {
+                for input in 0..comptime!(shape.group_inputs) {
+                    let gains = weight[((input * comptime!(shape.down.taps) + line) * taps + tap) * outputs + channel];
+                    #[unroll]
+                    for each in 0..POINTS {
+                        let row = tops[each] + line;
+                        let column = lefts[each] + tap;
+                        let inside = row < rows && column < columns;
+                        let start = select(inside, row * columns + column, 0usize) * channels + first_input;
+                        let value = Vector::<f32, N>::cast_from(x[start + input]);
+                        sums[each] = fma(select(inside, value, Vector::<f32, N>::new(0.0f32)), gains, sums[each]);
+                    }
                 }
             }
         }
-        if comptime!(activation.is_some()) {
-            let activated = activate(F4::cast_from(sum), comptime!(activation.unwrap_or(Activation::Relu)));
-            #[unroll]
-            for i in 0..N::value() {
-                sum.insert(i, activated.extract(i));
+
+        #[unroll]
+        for each in 0..POINTS {
+            let mut sum = sums[each];
+            if comptime!(shape.activation.is_some()) {
+                let activated = activate(F4::cast_from(sum), comptime!(shape.activation.unwrap_or(Activation::Relu)));
+                #[unroll]
+                for i in 0..N::value() {
+                    sum.insert(i, activated.extract(i));
+                }
+            }
+            if first_point + each < points {
+                out[(first_point + each) * outputs + channel] = sum;
             }
         }
-        out[index] = sum;
     }
 }

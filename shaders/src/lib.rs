@@ -54,7 +54,7 @@ pub use embed::{Aliases, Lookup, add_positions, embed};
 pub use error::DeviceError;
 pub use gather::{gather_rows, select_padded_rows, select_rows};
 pub use limit::{Limit, clamp};
-pub use linear::{FEW_TOKENS, Fused, Operand, linear};
+pub use linear::{Fused, Operand, linear};
 pub use norm::{Norm, NormSteps, normalize, normalize_with};
 pub use penalty::penalize_repeats;
 pub use quantize::quantize;

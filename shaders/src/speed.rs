@@ -15,7 +15,7 @@ const WIDTH: usize = 2048;
 const LARGE: usize = 32 * WIDTH;
 const GROUP: usize = 64;
 /// The vectors that an invocation reads, and the turns of its arithmetic.
-const RUN: usize = 64;
+const RUN: usize = 512;
 const TURNS: usize = 1024;
 /// Independent sums, enough to hide the latency of each.
 const CHAINS: usize = 4;
@@ -30,9 +30,10 @@ pub struct Rates {
 }
 
 impl Rates {
-    /// Those of kernels that do nothing else.
+    /// Those of kernels that do nothing else, unless a product reads faster.
     pub async fn peak(device: &Device) -> Result<Self, DeviceError> {
-        let (large, mut bytes_per_second) = (weight(device, LARGE).await?, 0.0f64);
+        let large = weight(device, LARGE).await?;
+        let mut bytes_per_second = large.bytes() as f64 / seconds_per_product(device, 1, &large).await?;
         // Real GPUs want neighbours to read neighbouring words, and software ones each to read on.
         for interleaved in [false, true] {
             let seconds = seconds_per_call(device, || stream(device, &large, interleaved)).await?;
@@ -45,14 +46,10 @@ impl Rates {
 
     /// Those of products with 16-bit weights: of one token, and of 256.
     pub async fn of_products(device: &Device) -> Result<Self, DeviceError> {
-        let time = async |tokens: usize, weight: &Weight| {
-            let x = device.floats(vec![0.5; tokens * WIDTH], [tokens, WIDTH]);
-            seconds_per_call(device, || drop(linear(device, &x, weight, Fused::default()))).await
-        };
         let large = weight(device, LARGE).await?;
-        let bytes_per_second = large.bytes() as f64 / time(1, &large).await?;
+        let bytes_per_second = large.bytes() as f64 / seconds_per_product(device, 1, &large).await?;
         drop(large);
-        let seconds = time(256, &weight(device, WIDTH).await?).await?;
+        let seconds = seconds_per_product(device, 256, &weight(device, WIDTH).await?).await?;
         Ok(Self { bytes_per_second, flops: 2.0 * 256.0 * (WIDTH * WIDTH) as f64 / seconds })
     }
 }
@@ -68,6 +65,11 @@ async fn weight(device: &Device, rows: usize) -> Result<Weight, DeviceError> {
         device.finish().await?;
     }
     Ok(writer.finish())
+}
+
+async fn seconds_per_product(device: &Device, tokens: usize, weight: &Weight) -> Result<f64, DeviceError> {
+    let x = device.floats(vec![0.5; tokens * WIDTH], [tokens, WIDTH]);
+    seconds_per_call(device, || drop(linear(device, &x, weight, Fused::default()))).await
 }
 
 async fn seconds_per_call(device: &Device, mut call: impl FnMut()) -> Result<f64, DeviceError> {
@@ -140,9 +142,11 @@ impl pulp::WithSimd for Spin {
 fn stream_kernel(words: &[U4], out: &mut [f32], #[comptime] apart: usize, #[comptime] step: usize) {
     let first = CUBE_POS * GROUP * RUN + UNIT_POS as usize * apart;
     let mut all = U4::new(0u32);
-    #[unroll]
-    for turn in 0..RUN {
-        all |= words[first + turn * step];
+    for turn in range_stepped(0usize, RUN, 8usize) {
+        #[unroll]
+        for next in 0..8usize {
+            all |= words[first + (turn + next) * step];
+        }
     }
     out[CUBE_POS * GROUP + UNIT_POS as usize] = sum4(F4::cast_from(all));
 }

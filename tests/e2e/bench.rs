@@ -119,3 +119,8 @@ fn a_profile_has_the_kernels_of_every_stage() {
         }
     }
 }
+
+#[test]
+fn no_length_of_a_source_compiles_a_shader() {
+    assert_eq!(report(TINY_BART, GPU)["steps"]["new_length_shaders"], 0);
+}

@@ -55,10 +55,10 @@ export async function prepare(trial: Trial): Promise<() => Promise<number>> {
 
   /** The index of the largest value. A setting that computes nonsense must not win. */
   function largest(output: Tensor | undefined): number {
-    const values = output?.data ?? [];
+    const values = output?.data ?? new Float32Array();
     let best = 0;
     for (let index = 1; index < values.length; index++) if (Number(values[index]) > Number(values[best])) best = index;
-    if (!(Number(values[best]) > 0 && Number.isFinite(values[best]))) throw new Error("the output is not valid");
+    if (!(Number(values[best]) > 0) || values.includes(Number.NaN)) throw new Error("the output is not valid");
     return best;
   }
 

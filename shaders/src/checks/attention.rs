@@ -21,6 +21,9 @@ pub(super) async fn check_flash(suite: &mut Suite) {
         (Heads::new(3, 1, 10), 150, 0..150, Some(usize::MAX)),
         (Heads::new(6, 2, 64), 70, 5..142, Some(41)),
         (Heads::new(3, 1, 10), 150, 0..150, Some(3)),
+        (Heads::new(3, 1, 10), 450, 0..450, Some(usize::MAX)),
+        (Heads::new(3, 1, 10), 300, 0..450, Some(200)),
+        (Heads::new(3, 1, 10), 3, 0..40, Some(7)),
         (Heads::new(2, 2, 7), 33, 2..5, None),
         (Heads::new(1, 1, 80), 35, 0..35, None),
         (Heads::new(2, 1, 128), 35, 0..40, Some(37)),
@@ -52,6 +55,7 @@ pub(super) async fn check_biased(suite: &mut Suite) {
     let cases = [
         (Heads::new(2, 2, 64), 131, None, [1, 40], 20, None),
         (Heads::new(2, 2, 128), 70, Some(12), [70, 12], 11, Some(2.5)),
+        (Heads::new(3, 3, 10), 450, None, [1, 40], 20, Some(50.0)),
         (Heads::new(3, 3, 10), 1, Some(5), [1, 5], 4, Some(50.0)),
     ];
     for (heads, count, causal_window, [rows, run], zero, cap) in cases {

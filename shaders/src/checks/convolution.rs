@@ -14,6 +14,7 @@ pub(super) async fn check(suite: &mut Suite) {
     let cases = [
         ([21, 10], [1, 13], 1, [halving; 2], Some(Activation::Relu)),
         ([8, 7], [13, 6], 1, [halving; 2], None),
+        ([9, 5], [6, 16], 2, [halving; 2], None),
         ([1, 5], [12, 12], 12, [halving; 2], None),
         ([7, 9], [20, 20], 20, [same; 2], None),
         ([5, 2], [8, 8], 8, [causal, same], Some(Activation::Silu)),

@@ -62,6 +62,20 @@ pub(super) async fn check(suite: &mut Suite, tokens: usize) {
     }
 }
 
+/// The CPU cuts products into groups of tokens and blocks of columns, which only these sizes cross.
+pub(super) async fn check_cpu_blocks(suite: &mut Suite) {
+    for tokens in [2, 4, 6, 12, 13, 24, 25] {
+        check(suite, tokens).await;
+    }
+    let affine = |bits| (Storage::Affine(Affine { bits, group: 64, scales: Scales::Bf16 }), 1664);
+    let plain = [Storage::Bf16, Storage::F16, Storage::F32, Storage::Fp8].map(|storage| (storage, 1601));
+    for (storage, width) in plain.into_iter().chain([affine(4), affine(8)]) {
+        for tokens in [1, 4, 530] {
+            check_one(suite, tokens, storage, [50, width], Steps::default(), false).await;
+        }
+    }
+}
+
 async fn check_one(
     suite: &mut Suite,
     tokens: usize,

@@ -38,7 +38,8 @@ pub async fn check_kernels_with_progress(device: &Device, mut on_progress: impl 
     let by_class = classes.iter().flat_map(|&class| BY_TEAM.iter().chain(BY_CLASS).map(move |group| (group, class)));
     let shuffled = BY_TEAM.iter().filter(|_| device.has_subgroups());
     let shuffled = shuffled.map(|group| (group, (KernelClass::Subgroups, "subgroups ")));
-    let groups: Vec<_> = shared.chain(by_class).chain(shuffled).collect();
+    let on_cpu = CPU_ONLY.iter().filter(|_| !device.is_gpu()).map(|group| (group, classes[0]));
+    let groups: Vec<_> = shared.chain(by_class).chain(shuffled).chain(on_cpu).collect();
 
     let mut suite = Suite { device: device.guarded(), cpu: Device::cpu(), prefix: "", checks: Vec::new() };
     for (done, &(group, (class, prefix))) in groups.iter().enumerate() {
@@ -76,6 +77,8 @@ const BY_CLASS: &[Group] = &[
     |suite| Box::pin(attention::check_biased(suite)),
     |suite| Box::pin(attention::check_windows(suite)),
 ];
+
+const CPU_ONLY: &[Group] = &[|suite| Box::pin(linear::check_cpu_blocks(suite))];
 
 struct Suite {
     /// The device under test.
@@ -128,6 +131,18 @@ mod tests {
 
     use super::*;
     use crate::DeviceChoice;
+
+    #[test]
+    fn the_cpu_kernels_hold_with_narrower_vectors_too() {
+        let mut sets = vec![pulp::Arch::Scalar];
+        #[cfg(target_arch = "x86_64")]
+        sets.extend(pulp::x86::V3::try_new().map(pulp::Arch::V3));
+        for set in sets {
+            *crate::cpu::FORCED.write().unwrap() = Some(set);
+            let failed = block_on(check_kernels(&Device::cpu())).into_iter().filter(|check| check.failure.is_some());
+            assert_eq!(Vec::from_iter(failed.map(|check| format!("{check:?}"))), [""; 0], "{set:?}");
+        }
+    }
 
     #[test]
     fn a_wrong_value_a_missing_write_and_a_stray_write_each_fail() {

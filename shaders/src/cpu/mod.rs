@@ -16,6 +16,8 @@ use burn::tensor::{Int, Tensor};
 
 pub use matrix::{View, multiply, transpose};
 pub use output::{Output, column_bands};
+#[cfg(test)]
+pub use vector::FORCED;
 pub use vector::{Aligned, LINE, dot, exp, exp2, lanes, largest, prefetch, softmax, sum, vectorized, with_simd};
 
 /// A CPU tensor's values in row-major order, shared with it where it is contiguous.

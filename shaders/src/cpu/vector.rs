@@ -7,7 +7,18 @@ use pulp::{Simd, WithSimd};
 #[inline(always)]
 pub fn with_simd<W: WithSimd>(work: W) -> W::Output {
     // Browsers run models on the GPU, so the smallest copy of each kernel will do there.
-    if cfg!(target_family = "wasm") { work.with_simd(pulp::Scalar::new()) } else { pulp::Arch::new().dispatch(work) }
+    if cfg!(target_family = "wasm") { work.with_simd(pulp::Scalar::new()) } else { instructions().dispatch(work) }
+}
+
+#[cfg(test)]
+pub static FORCED: std::sync::RwLock<Option<pulp::Arch>> = std::sync::RwLock::new(None);
+
+fn instructions() -> pulp::Arch {
+    #[cfg(test)]
+    if let Some(forced) = *FORCED.read().unwrap() {
+        return forced;
+    }
+    pulp::Arch::new()
 }
 
 /// Runs `work` compiled for the widest vector instructions of this CPU. It and what it calls must be inlined.

@@ -17,7 +17,7 @@ pub struct Work {
     pub bytes: u64,
     /// Multiplications and additions.
     pub flops: u64,
-    /// The bytes of weights that its kernel reads, as often as it does.
+    /// The bytes of its weight, times the passes over it that the kernel's tile makes.
     pub weight_bytes: u64,
 }
 

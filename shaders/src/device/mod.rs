@@ -16,6 +16,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use cubecl::prelude::{Client, CubeCount};
 
 use crate::DeviceError;
+use crate::linear::FEW_TOKENS;
 use crate::team::Team;
 use gpu::Gpu;
 pub use gpu::Traffic;
@@ -32,7 +33,7 @@ pub use rehearsal::Backlog;
 /// The family of kernel shapes to use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum KernelClass {
-    /// As [`Self::Hardware`], with sums through subgroups where the adapter has them, which no browser's does.
+    /// As [`Self::Hardware`], with sums through subgroups where the adapter has them. wgpu offers none in a browser.
     Subgroups,
     /// For real GPUs: neighbouring invocations read neighbouring words and share tiles through workgroup memory.
     Hardware,
@@ -63,6 +64,7 @@ pub struct Device {
     gpu: Option<Arc<Gpu>>,
     class: KernelClass,
     max_weight_buffer: u64,
+    for_prompts: bool,
     mode: Mode,
 }
 
@@ -74,6 +76,7 @@ impl Device {
             gpu: None,
             class: KernelClass::Software,
             max_weight_buffer: 1 << 30,
+            for_prompts: false,
             mode: Mode::Run,
         }
     }
@@ -83,6 +86,7 @@ impl Device {
             burn: burn::tensor::Device::from(gpu.id.clone()),
             class: if gpu.software { KernelClass::Software } else { KernelClass::Subgroups },
             max_weight_buffer: gpu.max_buffer,
+            for_prompts: false,
             gpu: Some(gpu),
             mode: Mode::Run,
         }
@@ -101,6 +105,16 @@ impl Device {
     /// Undoes that.
     pub(crate) fn with_whole_buffers(self) -> Self {
         Self { max_weight_buffer: self.max_buffer().min(1 << 30), ..self }
+    }
+
+    /// A handle whose products of two to four tokens use the kernels for many, so that no length needs one of its own.
+    pub fn for_prompts(&self) -> Self {
+        Self { for_prompts: true, ..self.clone() }
+    }
+
+    /// Whether a product of so many tokens takes the kernels that are bound by reading the weight.
+    pub(crate) fn are_few(&self, tokens: usize) -> bool {
+        tokens <= if self.for_prompts { 1 } else { FEW_TOKENS }
     }
 
     /// The adapter and API, or the CPU and its thread count.

@@ -61,13 +61,7 @@ impl<T> Default for Recording<T> {
 impl<T: Clone + Send> Recording<T> {
     /// Queues one run of `step` and returns its output. On a GPU `step` is called once, and must not read or wait.
     pub fn run(&mut self, device: &Device, step: impl FnOnce(&Device) -> T + Movable) -> Result<T, DeviceError> {
-        let Some(gpu) = &device.gpu else {
-            // Inside the pool, the step's many short parallel loops do not each wake and wait for a thread.
-            #[cfg(not(target_family = "wasm"))]
-            return Ok(rayon::scope(|_| step(device)));
-            #[cfg(target_family = "wasm")]
-            return Ok(step(device));
-        };
+        let Some(gpu) = &device.gpu else { return Ok(device.in_pool(|| step(device))) };
         if matches!(device.mode, Mode::Rehearse | Mode::Meter(_)) {
             return Ok(step(device));
         }
@@ -80,6 +74,17 @@ impl<T: Clone + Send> Recording<T> {
         // SAFETY: `captured` keeps every buffer of the graph alive, and all work is on the one stream.
         gpu.check(unsafe { captured.graph.replay() })?;
         Ok(captured.output.clone())
+    }
+}
+
+impl Device {
+    /// Runs many short operations. On the CPU it does so inside the pool, so that they do not each wake and wait for a thread.
+    pub fn in_pool<T: Send>(&self, work: impl FnOnce() -> T + Movable) -> T {
+        #[cfg(not(target_family = "wasm"))]
+        if !self.is_gpu() {
+            return rayon::scope(|_| work());
+        }
+        work()
     }
 }
 

@@ -29,7 +29,7 @@ impl Tile {
         let plain = Self { group: (4 * team.lanes).max(16), team, quads: 1, tokens: 1 };
         match tokens {
             1 => plain,
-            ..=FEW_TOKENS => Self { tokens: FEW_TOKENS, ..plain },
+            _ if device.are_few(tokens) => Self { tokens: FEW_TOKENS, ..plain },
             // More rows share each load of an input. For a small weight that is not worth the longer compilation.
             _ if device.repeats_loads() && rows >= 128 => Self { group: 4, quads: 4, tokens: 8, ..plain },
             _ => Self { tokens: 16, ..plain },

@@ -91,11 +91,11 @@ pub fn linear(device: &Device, x: &Tensor<2>, weight: &Weight, fused: Fused) -> 
     if let Some(norm) = fused.norm {
         assert_eq!(norm.gain.dims(), [width]);
         // An RMS norm only scales the sums, but each row's invocations repeat its work: worth it to save a dispatch.
-        if !(device.is_gpu() && tokens <= FEW_TOKENS && norm.shift.is_none()) {
+        if !(device.is_gpu() && device.are_few(tokens) && norm.shift.is_none()) {
             return linear(device, &normalize(device, x, norm), weight, Fused { norm: None, ..fused });
         }
     }
-    let tiled = tokens > FEW_TOKENS && device.class() != KernelClass::Software;
+    let tiled = !device.are_few(tokens) && device.class() != KernelClass::Software;
     let _span = device.span(|| {
         let passes =
             tokens.div_ceil(if tiled { tiled::TOKENS } else { direct::tokens_at_once(device, tokens, weight) });

@@ -32,8 +32,8 @@ pub fn run(bench: &Bench) -> Result<()> {
         let cells = columns.iter().map(|benchmark| cell(benchmark, key));
         [Ok(label.into())].into_iter().chain(cells).chain([Ok(reach.into())]).collect()
     });
-    let title = format!("For one token of {SMOLLM2} in steady decode. Reach is for greedy choice unless it says more:");
-    let header = ["Count", "Native, greedy", "Native, four beams", "Chromium, greedy", "Reach"];
+    let title = format!("For one token of {SMOLLM2} in steady decode. Reach is for one sequence unless it says more:");
+    let header = ["Count", "Native", "Native, four beams", "Chromium", "Reach"];
     print_table(&title, &header, &rows.collect::<Result<Vec<_>>>()?);
     Ok(())
 }

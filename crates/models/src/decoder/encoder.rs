@@ -106,6 +106,7 @@ impl Decoder {
         let (block, length) = (encoder.block, tokens.len() + media.iter().map(|it| it.dims()[0]).sum::<usize>());
         assert!(!tokens.is_empty() && length <= self.context(device));
         cache.source.clear();
+        let device = &device.for_prompts();
 
         let tokens: Vec<Cursor> = tokens.iter().map(|&token| Cursor { token, ..Cursor::default() }).collect();
         let text = embed(device, &encoder.embedding, &Cursor::upload(device, &tokens), self.settings.lookup);

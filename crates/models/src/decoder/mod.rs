@@ -163,13 +163,14 @@ impl Decoder {
         cache: &mut Cache,
     ) -> Result<Tensor<2>, ModelError> {
         assert!(cursors.len() <= self.settings.slack() && cursors.iter().all(|cursor| cache.holds(cursor)));
+        let device = &device.for_prompts();
         let (count, sequence, first) = (cursors.len(), cursors[0].sequence as usize, cursors[0].index as usize);
         let rows = self.rows(cursors).await?.map(|rows| device.floats(rows, [count, self.row_width()]));
         let (end, owners) = (first + count, self.settings.cache_owners());
         cache.reach(end);
         let all = &Cursor::upload(device, cursors);
         let (pass, party) = (self.start(device, x, all, rows.as_ref()), Party { cursors: all, cache });
-        let pass = self.run_layers(device, pass, 0..owners, &mut [party], |queries, cached, heads, _, layout| {
+        let attend = |queries: &_, cached: &_, heads, _: &_, layout: CacheRows| {
             device.flush();
             let seen = ((first + 1).saturating_sub(layout.window)..end).map(|index| layout.row(sequence, index));
             let (start, count) = (seen.clone().next().unwrap_or(0), seen.len());
@@ -178,7 +179,8 @@ impl Decoder {
             let (tensor, start) = unrolled.as_ref().map_or((cached, start), |unrolled| (unrolled, 0));
             let source = KeysAndValues { tensor, rows: start..start + count, causal_window: Some(layout.window) };
             attention(device, queries, source, heads)
-        });
+        };
+        let pass = device.in_pool(|| self.run_layers(device, pass, 0..owners, &mut [party], attend));
         // The layers that reuse keys and values leave nothing in the cache, so only the last token needs them.
         let last = |all: &Tensor<2>| select_rows(device, all, count - 1..count);
         let (x, layer_inputs) = (last(&pass.x), pass.layer_inputs.as_ref().map(last));

@@ -36,7 +36,7 @@ pub struct Workload {
     pub media: bool,
     /// Count what a step asks of the graphics API.
     pub counts: bool,
-    /// Time each kernel.
+    /// Time each kernel. Measuring the device's bandwidth takes 256 MiB beside the model.
     pub profile: bool,
 }
 
@@ -129,7 +129,8 @@ impl Model {
     /// The same as [`Self::benchmark`], and on a GPU what a step asks of the API that `counter` watches.
     pub async fn benchmark_with(&self, workload: Workload, counter: &impl CallCounter) -> Result<Benchmark, Error> {
         let mut figures = self.benchmark(workload).await?;
-        if workload.counts && self.0.device.is_gpu() {
+        let (device, decoder) = (&self.0.device, &self.0.network.decoder);
+        if workload.counts && device.is_gpu() && decoder.context(device) >= steps::CONTEXT {
             figures.steps = Some(steps::count(&self.0, workload, counter).await?);
         }
         Ok(figures)

@@ -22,6 +22,12 @@ pub async fn watch(
     let (prompt, none) = (sample_prompt(&model.network.decoder, prompt_tokens), &Options::default());
     let limits = Limits::of(model, prompt.token_ids.len());
     let plan = Plan::new(Layers { request: options, config: none, checkpoint: none }, limits)?;
+    if options.max_new_tokens.is_some_and(|asked| asked > plan.max_new_tokens) {
+        return Err(Error::InvalidRequest(format!(
+            "the GPU's buffers leave room for {} new tokens; lower prompt_tokens, new_tokens or num_beams",
+            plan.max_new_tokens - 1
+        )));
+    }
     model.conversation().take();
 
     let (events, mut busy) = (Events::default(), 0.0);

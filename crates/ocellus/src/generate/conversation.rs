@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use burn::tensor::Tensor;
 use ocellus_models::{Cache, CacheShape, Decoder};
-use ocellus_shaders::{Cursor, Device, FEW_TOKENS, gather_rows};
+use ocellus_shaders::{Cursor, Device, gather_rows};
 
 use super::source::Read;
 use crate::Error;
@@ -86,8 +86,6 @@ impl Conversation {
         // Equal chunks, since a short last one would cost nearly as much as a full one.
         let (first, left) = (self.token_ids.len(), prompt.token_ids.len() - self.token_ids.len());
         let count = left.div_ceil(left.div_ceil(decoder.prefill_chunk(device, first + left)));
-        // A few tokens have kernels of their own, which take longer to compile than the tokens take one by one.
-        let count = if device.is_gpu() && count <= FEW_TOKENS { 1 } else { count };
         let chunk = first..first + count;
         let cursor = |index| prompt.cursor(0, index, prompt.token_ids[index]);
         let cursors: Vec<Cursor> = chunk.clone().map(cursor).collect();

@@ -66,8 +66,8 @@ pub fn run(bench: &Bench) -> Result<()> {
     let devices = [bench.device.as_str(), "cpu"];
     // The beams are short runs, which leave the driver's shader cache warm for the single ones.
     beams(bench, devices)?;
-    contexts(bench, devices)?;
-    images(bench, devices)
+    let images = images(bench, devices);
+    contexts(bench, devices).and(images)
 }
 
 fn beams(bench: &Bench, devices: [&str; 2]) -> Result<()> {
