@@ -482,6 +482,241 @@ weight_gigabytes_per_second: number,
  */
 gigaflops: number, };
 
-export type Workload = { prompt_tokens: number, new_tokens: number, runs: number, num_beams: number, media: boolean, counts: boolean, profile: boolean, };
+/**
+ * What a benchmark runs.
+ */
+export type Workload = {
+/**
+ * Tokens in the prompt.
+ */
+prompt_tokens: number,
+/**
+ * Decode steps after it.
+ */
+new_tokens: number,
+/**
+ * Repetitions, of which the median counts.
+ */
+runs: number,
+/**
+ * Sequences in a step.
+ */
+num_beams: number,
+/**
+ * Time the towers too.
+ */
+media: boolean,
+/**
+ * Count what a step asks of the graphics API.
+ */
+counts: boolean,
+/**
+ * Time each kernel. Measuring the device's bandwidth takes 256 MiB beside the model.
+ */
+profile: boolean, };
 
-export type Benchmark = { image_ms: number | null, prompt_tokens: number, prefill_tokens_per_s: number, new_tokens: number, decode_tokens_per_s: number, steps: { dispatches: number } | null, };
+/**
+ * The figures of a benchmark.
+ */
+export type Benchmark = {
+/**
+ * The model's hub id or folder.
+ */
+model: string,
+/**
+ * The device that ran it.
+ */
+device: string,
+/**
+ * Loading it and compiling its shaders.
+ */
+load_ms: number,
+/**
+ * The stages of that, and the first prompt.
+ */
+startup: Startup,
+/**
+ * Encoding an image of one tile, if the model sees.
+ */
+image_ms: number | null,
+/**
+ * Encoding five seconds of sound, if it hears.
+ */
+audio_ms: number | null,
+/**
+ * Tokens in the prompt.
+ */
+prompt_tokens: number,
+/**
+ * The prompt's tokens over the time to the first generated one.
+ */
+prefill_tokens_per_s: number,
+/**
+ * Decode steps.
+ */
+new_tokens: number,
+/**
+ * Sequences in a step.
+ */
+num_beams: number,
+/**
+ * The steps over their time.
+ */
+decode_tokens_per_s: number,
+/**
+ * Reading one token's per-layer row, which each step waits for, if the model has such rows.
+ */
+row_ms: number | null,
+/**
+ * The weights and cache that decoding reads in a second, in 10^9 bytes.
+ */
+bandwidth_gb_per_s: number,
+/**
+ * The most that the GPU's buffers held; `None` on the CPU.
+ */
+peak_device_bytes: number | null,
+/**
+ * On a GPU, if calls were counted.
+ */
+steps: StepCounts | null,
+/**
+ * If it was asked for.
+ */
+profile: Profile | null, };
+
+/**
+ * The time to the first token, by stage. The first four make up the load.
+ */
+export type Startup = {
+/**
+ * Opening the device.
+ */
+device_ms: number,
+/**
+ * Reading the configs, the tokenizer and the template.
+ */
+files_ms: number,
+/**
+ * Reading and uploading the weights. The layers' shaders compile meanwhile.
+ */
+weights_ms: number,
+/**
+ * Compiling the other shaders.
+ */
+shaders_ms: number,
+/**
+ * From the start of the benchmark's first prompt to its first token.
+ */
+first_token_ms: number, };
+
+/**
+ * What one token costs in steady decode. One sequence is sampled with top-k and top-p, which is greedy's path and more.
+ */
+export type StepCounts = {
+/**
+ * Kernels launched.
+ */
+dispatches: number,
+/**
+ * Those for a layer: all but the embedding, the head and the choice of token, over the layers.
+ */
+layer_dispatches: number,
+/**
+ * Submissions to the queue.
+ */
+submits: number,
+/**
+ * Buffers created.
+ */
+buffers: number,
+/**
+ * Bind groups created.
+ */
+bind_groups: number,
+/**
+ * Shaders compiled.
+ */
+shaders: number,
+/**
+ * Bytes read back.
+ */
+bytes_read_back: number,
+/**
+ * Steps that were queued only after the last had been read.
+ */
+waits: number,
+/**
+ * The passes that the step's products make over their weights, from the tiles of the kernels that it launches.
+ */
+weight_reads: number,
+/**
+ * The median time for which the host is busy.
+ */
+host_ms: number,
+/**
+ * Shaders compiled, in all, by prompts of four new lengths.
+ */
+new_length_shaders: number, };
+
+/**
+ * Where a model's time goes.
+ */
+export type Profile = {
+/**
+ * How fast a kernel that does nothing else reads memory, in 10^9 bytes a second.
+ */
+bandwidth_gb_per_s: number,
+/**
+ * How fast one multiplies and adds, in 10^9 operations a second.
+ */
+gflops: number,
+/**
+ * A tile and a sound, if the model takes them; the prompt; and one decode step.
+ */
+stages: Array<StageProfile>, };
+
+/**
+ * The kernels of one stage.
+ */
+export type StageProfile = {
+/**
+ * `image`, `audio`, `prefill` or `decode`.
+ */
+stage: string,
+/**
+ * The time of its kernels.
+ */
+ms: number,
+/**
+ * The slowest first.
+ */
+kernels: Array<KernelProfile>, };
+
+/**
+ * All calls of one kernel in a stage.
+ */
+export type KernelProfile = {
+/**
+ * The operation, with a product's outputs and inputs.
+ */
+name: string,
+/**
+ * How often it ran.
+ */
+calls: number,
+/**
+ * Its time in all.
+ */
+ms: number,
+/**
+ * The rate at which it gets through its operands and results.
+ */
+gb_per_s: number,
+/**
+ * That of its arithmetic.
+ */
+gflops: number,
+/**
+ * The greater of those two, as a share of the device's. Operands in a cache can take it past one.
+ */
+share_of_peak: number, };
