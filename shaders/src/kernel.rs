@@ -41,12 +41,14 @@ pub fn vector_size(lengths: &[usize]) -> usize {
 
 /// The values from `column` to `column + 3` of the row of `width` values that begins at `start`.
 ///
-/// With scalar buffers, columns past the row read as zero. With vector buffers the caller keeps `column` in the row.
+/// With scalar buffers, columns past the row read as zero. With vector buffers the caller keeps `column` in the row, and
+/// both it and `start` multiples of four.
 #[cube]
 pub fn load4<N: Size>(buffer: &[Vector<f32, N>], start: usize, column: usize, width: usize) -> F4 {
     let size = N::value();
     if comptime!(size == 4) {
-        F4::cast_from(buffer[(start + column) / 4])
+        // Divided apart, a row's start is divided once for all its loads. SwiftShader divides a lane at a time.
+        F4::cast_from(buffer[start / 4 + column / 4])
     } else {
         let mut values = F4::new(0.0f32);
         #[unroll]
@@ -72,6 +74,12 @@ pub fn store4<N: Size>(buffer: &mut [Vector<f32, N>], start: usize, column: usiz
             }
         }
     }
+}
+
+/// A left shift, as a product. SwiftShader shifts a lane at a time, and every other compiler turns this into the shift.
+#[cube]
+pub fn shifted_left(words: U4, #[comptime] bits: usize) -> U4 {
+    words * U4::new(comptime!(1u32 << bits))
 }
 
 #[cube]

@@ -3,14 +3,14 @@
 use cubecl::prelude::*;
 
 use crate::Storage;
-use crate::kernel::{F4, U4};
+use crate::kernel::{F4, U4, shifted_left};
 use crate::storage::BLOCK;
 use crate::unpack_affine::load_affine_block;
 
 /// Converts the 16-bit values in the low or the high halves of `words`.
 #[cube]
 pub fn widen_halves(words: U4, #[comptime] high: bool, #[comptime] storage: Storage) -> F4 {
-    let top = if high { words & U4::new(0xffff_0000u32) } else { words << U4::new(16u32) };
+    let top = if high { words & U4::new(0xffff_0000u32) } else { shifted_left(words, 16usize) };
     if comptime!(storage == Storage::Bf16) {
         F4::reinterpret(top)
     } else {

@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 
-use crate::kernel::{F4, U4};
+use crate::kernel::{F4, U4, shifted_left};
 use crate::storage::BLOCK;
 use crate::unpack::widen_halves;
 use crate::{Affine, Scales, Storage};
@@ -121,9 +121,13 @@ pub fn dequantize(first: U4, last: U4, factor: F4, term: F4, #[comptime] bits: u
     #[unroll]
     for column in 0..BLOCK {
         let codes = if comptime!(column * bits < 32) { first } else { last };
-        let left = comptime!((23 - bits).saturating_sub(column * bits % 32) as u32);
-        let right = comptime!((column * bits % 32).saturating_sub(23 - bits) as u32);
-        let moved = if comptime!(left > 0) { codes << U4::new(left) } else { codes >> U4::new(right) };
+        let place = comptime!(column * bits % 32);
+        // A shift by nine puts the word's last code in place.
+        let moved = if comptime!(place + bits <= 23) {
+            shifted_left(codes, comptime!(23usize.saturating_sub(place + bits)))
+        } else {
+            shifted_left(codes >> U4::new(9u32), comptime!(32 - place - bits))
+        };
         let fraction = moved & U4::new(comptime!(((1u32 << bits) - 1) << (23 - bits)));
         columns[column] = fma(F4::reinterpret(fraction | U4::new(0x3f80_0000u32)), factor, term);
     }

@@ -8,18 +8,18 @@ use super::{Attention, Layout};
 use crate::Device;
 use crate::kernel::{F4, MASKED, group_of, load4, max4, store4, sum4};
 
-const GROUP: usize = 16;
-
 pub(super) fn launch(device: &Device, work: Attention) {
     let Attention { buffers: [queries, source, table, out], layout, sequences, bias, adjustment, width } = work;
     // Several queries share each load of a key, as far as their sums stay near the registers, or further where loads
     // cost more than that.
     let own = if device.repeats_loads() && width >= 64 { (256 / width).max(1) } else { (128 / width).clamp(1, 2) };
-    device.launch([layout.queries.div_ceil(GROUP * own), layout.heads, sequences], move |client, grid| unsafe {
+    // A workgroup goes as far as its last query sees, so it is no larger than the driver's vectors need.
+    let group = if device.repeats_loads() { 4 } else { 16 };
+    device.launch([layout.queries.div_ceil(group * own), layout.heads, sequences], move |client, grid| unsafe {
         direct_attention::launch_unchecked(
             client,
             grid,
-            group_of(GROUP),
+            group_of(group),
             layout.vector_size(width),
             queries,
             source,
@@ -30,6 +30,7 @@ pub(super) fn launch(device: &Device, work: Attention) {
             adjustment,
             width,
             own,
+            group,
         )
     });
 }
@@ -46,12 +47,13 @@ fn direct_attention<N: Size>(
     #[comptime] adjustment: Adjustment,
     #[comptime] width: usize,
     #[comptime] own: usize,
+    #[comptime] group: usize,
 ) {
     let vectors = comptime!(width.div_ceil(4));
     let head = CUBE_POS_Y as usize;
     let first_row = CUBE_POS_Z as usize * layout.queries;
     let key_head = CUBE_POS_Z as usize * layout.keys * layout.key_stride + head / layout.heads_per_key * width;
-    let first_query = (CUBE_POS_X as usize * GROUP + UNIT_POS as usize) * own;
+    let first_query = (CUBE_POS_X as usize * group + UNIT_POS as usize) * own;
 
     let mut scaled = Array::<F4>::new(comptime!(own * vectors));
     let mut sums = Array::<F4>::new(comptime!(own * vectors));
@@ -69,9 +71,9 @@ fn direct_attention<N: Size>(
         }
     }
 
-    let group_sees = min(layout.keys, layout.first_sees + (CUBE_POS_X as usize + 1) * GROUP * own - 1);
+    let group_sees = min(layout.keys, layout.first_sees + (CUBE_POS_X as usize + 1) * group * own - 1);
     let group_skips =
-        max(min(layout.keys, layout.first_sees + CUBE_POS_X as usize * GROUP * own), layout.window) - layout.window;
+        max(min(layout.keys, layout.first_sees + CUBE_POS_X as usize * group * own), layout.window) - layout.window;
     for first_key in range_stepped(group_skips, group_sees, 4usize) {
         let mut weights = Array::<F4>::new(own);
         #[unroll]

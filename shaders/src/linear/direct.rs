@@ -12,8 +12,8 @@ use crate::unpack::{load_block, scale_sums};
 use crate::unpack_affine::{dequantize, load_line, load_span};
 use crate::{Device, Storage, Weight};
 
-/// A team takes `quads` times four rows for `tokens` tokens, and its members take turns along the rows, so that together they read
-/// consecutive words.
+/// A team takes `quads` times four rows for `tokens` tokens, and its members take turns along the rows, so that
+/// together they read consecutive words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Tile {
     group: usize,
@@ -112,6 +112,7 @@ fn direct_product<N: Size>(
     if comptime!(storage.affine().is_some()) {
         let affine = comptime!(storage.affine().expect("it is affine"));
         let parts = comptime!(affine.parts());
+        let step = comptime!(4 / parts);
         let mut codes = Array::<U4>::new(comptime!(quads * 4));
         let mut lines = Array::<F4>::new(comptime!(quads * 2));
         for span in range_stepped(lane, blocks / parts, lanes) {
@@ -131,17 +132,29 @@ fn direct_product<N: Size>(
             for part in 0..parts {
                 #[unroll]
                 for quad in 0..quads {
-                    let first = quad * 4 + part * comptime!(4 / parts);
                     let (factor, term) = (lines[comptime!(quad * 2)], lines[comptime!(quad * 2 + 1)]);
-                    let last = first + comptime!(4 / parts - 1);
-                    place(
-                        &mut weights,
-                        &dequantize(codes[first], codes[last], factor, term, comptime!(affine.bits)),
-                        quad,
-                    );
+                    let (first, last) = (codes[comptime!(quad * 4)], codes[comptime!(quad * 4 + step - 1)]);
+                    place(&mut weights, &dequantize(first, last, factor, term, comptime!(affine.bits)), quad);
+                    // The later words move up, since an index that changes would put them all in memory.
+                    #[unroll]
+                    for word in comptime!(quad * 4)..comptime!(quad * 4 + 4 - step) {
+                        codes[word] = codes[comptime!(word + step)];
+                    }
                 }
                 let block = span * parts + part;
-                accumulate(&mut sums, &mut squares, &weights, x, gain, extent, first_token, block, tile, normed);
+                accumulate(
+                    &mut sums,
+                    &mut squares,
+                    &weights,
+                    x,
+                    gain,
+                    extent,
+                    first_token,
+                    block,
+                    blocks,
+                    tile,
+                    normed,
+                );
             }
         }
     } else {
@@ -150,7 +163,7 @@ fn direct_product<N: Size>(
             for quad in 0..quads {
                 place(&mut weights, &load_block(words, row + quad * 4, extent.rows, block, blocks, storage), quad);
             }
-            accumulate(&mut sums, &mut squares, &weights, x, gain, extent, first_token, block, tile, normed);
+            accumulate(&mut sums, &mut squares, &weights, x, gain, extent, first_token, block, blocks, tile, normed);
         }
     }
 
@@ -204,6 +217,17 @@ fn place(weights: &mut Array<F4>, columns: &Array<F4>, #[comptime] quad: usize) 
     }
 }
 
+/// Half a block of a row. Rows of vectors are whole blocks, so finding it there takes no division.
+#[cube]
+fn load_half<N: Size>(x: &[Vector<f32, N>], row: usize, block: usize, half: usize, blocks: usize, width: usize) -> F4 {
+    let size = N::value();
+    if comptime!(size == 4) {
+        F4::cast_from(x[(row * blocks + block) * 2 + half])
+    } else {
+        load4(x, row * width, block * BLOCK + half * 4, width)
+    }
+}
+
 /// Adds one block's products to each token's sums, and under a norm its inputs' squares.
 #[cube]
 fn accumulate<N: Size>(
@@ -215,6 +239,7 @@ fn accumulate<N: Size>(
     extent: &Extent,
     first_token: usize,
     block: usize,
+    blocks: usize,
     #[comptime] tile: Tile,
     #[comptime] normed: bool,
 ) {
@@ -222,13 +247,13 @@ fn accumulate<N: Size>(
     let quads = comptime!(tile.quads);
     #[unroll]
     for half in 0..2usize {
-        let column = block * BLOCK + half * 4;
         #[unroll]
         for token in 0..tokens {
-            let mut inputs = load4(x, min(first_token + token, extent.tokens - 1) * extent.width, column, extent.width);
+            let row = min(first_token + token, extent.tokens - 1);
+            let mut inputs = load_half(x, row, block, half, blocks, extent.width);
             if normed {
                 squares[token] += inputs * inputs;
-                inputs *= load4(gain, 0, column, extent.width);
+                inputs *= load_half(gain, 0, block, half, blocks, extent.width);
             }
             #[unroll]
             for quad in 0..quads {
