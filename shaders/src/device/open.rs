@@ -213,13 +213,18 @@ async fn connect(instance: Instance, adapter: Adapter) -> Result<Gpu, DeviceErro
 /// Replaces cubecl's handlers, which panic, with ones that keep the first failure for the next read to report.
 fn watch(device: &wgpu::Device) -> Arc<OnceLock<DeviceError>> {
     let failure = Arc::new(OnceLock::new());
+    let out_of_memory = || DeviceError::OutOfMemory("the GPU ran out of memory".into());
     let (lost, uncaptured) = (failure.clone(), failure.clone());
     device.set_device_lost_callback(move |_, message| {
-        lost.get_or_init(|| DeviceError::failed(format!("the device was lost: {message}")));
+        // wgpu gives the device up when an allocation of its own fails, such as an upload's staging buffer.
+        lost.get_or_init(|| match message.to_lowercase().contains("out of memory") {
+            true => out_of_memory(),
+            false => DeviceError::failed(format!("the device was lost: {message}")),
+        });
     });
     device.on_uncaptured_error(Arc::new(move |error| {
         uncaptured.get_or_init(|| match error {
-            wgpu::Error::OutOfMemory { .. } => DeviceError::OutOfMemory("the GPU ran out of memory".into()),
+            wgpu::Error::OutOfMemory { .. } => out_of_memory(),
             other => DeviceError::failed(other),
         });
     }));
