@@ -76,7 +76,7 @@ pub fn store4<N: Size>(buffer: &mut [Vector<f32, N>], start: usize, column: usiz
     }
 }
 
-/// A left shift, as a product. SwiftShader shifts a lane at a time, and every other compiler turns this into the shift.
+/// A left shift, as a product. SwiftShader shifts a lane at a time, and optimising compilers turn this into the shift.
 #[cube]
 pub fn shifted_left(words: U4, #[comptime] bits: usize) -> U4 {
     words * U4::new(comptime!(1u32 << bits))

@@ -4,7 +4,7 @@ use cubecl::prelude::*;
 use rayon::prelude::*;
 use web_time::Instant;
 
-use crate::cpu::{Host, vectorized};
+use crate::cpu::{Host, vectorized, with_simd};
 use crate::kernel::{F4, U4, group_of, sum4};
 use crate::{Device, DeviceError, Fused, Storage, Weight, WeightWriter, linear};
 
@@ -109,7 +109,7 @@ fn stream(device: &Device, weight: &Weight, interleaved: bool) {
 /// Multiplies and adds in registers, and returns how many operations that was.
 fn spin(device: &Device) -> f64 {
     if !device.is_gpu() {
-        return (0..4 * rayon::current_num_threads()).into_par_iter().map(|_| pulp::Arch::new().dispatch(Spin)).sum();
+        return (0..4 * rayon::current_num_threads()).into_par_iter().map(|_| with_simd(Spin)).sum();
     }
     let groups = 2048;
     let out = device.bind(&device.empty([groups, GROUP]));

@@ -10,7 +10,7 @@ pub struct Team {
     /// How many they are: a power of two.
     pub lanes: usize,
     /// They exchange values within subgroups, as far as those reach. That takes a subgroup to be neighbouring
-    /// invocations, which no API promises and every driver does; the kernel checks test it.
+    /// invocations, which no API promises; the kernel checks test it.
     pub shuffles: bool,
 }
 

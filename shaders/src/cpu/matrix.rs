@@ -1,6 +1,6 @@
 //! Matrices within slices: their transposes and products.
 
-use super::{Aligned, lanes, panel};
+use super::{Aligned, panel};
 
 /// A matrix within a slice.
 #[derive(Clone, Copy)]
@@ -72,9 +72,8 @@ pub fn multiply(a: View, b: View, out: &mut Vec<f32>) {
     let a = if copy.is_empty() { a } else { View::rows(&copy, a.shape, depth) };
     for first in (0..columns).step_by(panel::widest()) {
         let count = panel::widest().min(columns - first);
-        let width = count.next_multiple_of(lanes());
         let part = View { values: &b.values[first * b.strides[1]..], shape: [depth, count], ..b };
-        transpose(part.transposed(), packed.reuse(depth * width), width);
+        let width = panel::pack(part.transposed(), &mut packed);
         panel::multiply(a, &packed, sums.reuse(rows * width), false);
         for (out, sums) in out.chunks_mut(columns).zip(sums.chunks(width)) {
             out[first..][..count].copy_from_slice(&sums[..count]);

@@ -13,6 +13,7 @@ pub fn with_simd<W: WithSimd>(work: W) -> W::Output {
 #[cfg(test)]
 pub static FORCED: std::sync::RwLock<Option<pulp::Arch>> = std::sync::RwLock::new(None);
 
+#[inline(always)]
 fn instructions() -> pulp::Arch {
     #[cfg(test)]
     if let Some(forced) = *FORCED.read().unwrap() {
@@ -24,7 +25,7 @@ fn instructions() -> pulp::Arch {
 /// Runs `work` compiled for the widest vector instructions of this CPU. It and what it calls must be inlined.
 #[inline(always)]
 pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
-    pulp::Arch::new().dispatch(work)
+    instructions().dispatch(work)
 }
 
 /// The values in a vector of [`with_simd`].
