@@ -55,6 +55,9 @@ pub enum Error {
     )]
     AdapterAsModel(String),
 
+    #[error("{found}, over the limit {name} of {limit}; raise it with --limit {name}=N (limits in code)")]
+    LimitExceeded { name: &'static str, found: String, limit: u64 },
+
     #[error("{0}")]
     DoesNotFit(String),
 
@@ -105,6 +108,7 @@ impl Error {
             Self::Inherited { cause, .. } => cause.code(),
             Self::InvalidConfig(_) => "invalid_config",
             Self::OnnxExport { .. } | Self::AdapterAsModel(_) => "unsupported_model",
+            Self::LimitExceeded { .. } => "limit_exceeded",
             Self::DoesNotFit(_) => "out_of_memory",
             Self::Write { .. } => "io",
             Self::NoTokenAllowed => "no_token_allowed",
