@@ -146,6 +146,12 @@ pub fn benchmark(bench: &Bench, model: &str, workload: Value, second_visit: bool
     browser.perform(&profile, visit(workload))
 }
 
+/// The same for a checkpoint among the tests' fixtures.
+pub fn benchmark_fixture(bench: &Bench, name: &str, workload: Value) -> Result<Value> {
+    let visit = json!({"kind": "visit", "model": format!("/fixtures/{name}/"), "workload": workload});
+    Browser::get(bench)?.afresh(bench, visit)
+}
+
 fn tower_layers() -> Result<usize> {
     let Some(given) = env::var(CUT_VARIABLE).ok().filter(|given| !given.is_empty()) else { return Ok(TOWER_LAYERS) };
     let layers = given.parse().ok().filter(|layers| (1..=TOWER_LAYERS).contains(layers));
@@ -176,7 +182,8 @@ impl Browser {
         web::build(bench.paths, &node)?;
         paths::remove(&bench.folder().join(KEPT_PROFILE))?;
         let serve = |site: Site, name| site.with_folder_as(name, &bench.folder().join(name));
-        let server = Server::listen(0, [PEER, CUT].into_iter().fold(web::site(), serve))?;
+        let site = web::site().with_folder_as("fixtures", Path::new("tests/fixtures"));
+        let server = Server::listen(0, [PEER, CUT].into_iter().fold(site, serve))?;
         let site = server.url();
         thread::spawn(move || server.serve());
         Ok(SHARED.get_or_init(|| Self { node, program, site, stored: Mutex::default() }))

@@ -8,6 +8,7 @@ use super::{Bench, SMOLLM2, browser, print_table};
 /// Counts do not grow with either length.
 const PROMPT_TOKENS: usize = 16;
 const NEW_TOKENS: usize = 8;
+const TINY_GEMMA: &str = "tiny-gemma4";
 
 /// Each row's key in `steps`, its label, and what it should reach.
 const ROWS: [(&str, &str, &str); 11] = [
@@ -35,6 +36,25 @@ pub fn run(bench: &Bench) -> Result<()> {
     let title = format!("For one token of {SMOLLM2} in steady decode. Reach is for one sequence unless it says more:");
     let header = ["Count", "Native", "Native, four beams", "Chromium", "Reach"];
     print_table(&title, &header, &rows.collect::<Result<Vec<_>>>()?);
+    print_wait(bench)
+}
+
+/// Gemma 4 cannot queue a step until it has read the last. A tiny checkpoint computes so little that its whole step
+/// bounds what that wait costs at any size.
+fn print_wait(bench: &Bench) -> Result<()> {
+    eprintln!("counts: Gemma 4's wait");
+    let (folder, runs) = (format!("tests/fixtures/{TINY_GEMMA}"), bench.runs.to_string());
+    let command = ["bench", "--model", &folder, "--device", &bench.device, "--runs", &runs, "--no-media"];
+    let natively = bench.json(&[&command[..], &["--prompt-tokens", "16", "--new-tokens", "32"]].concat())?;
+    let workload = json!({"prompt_tokens": 16, "new_tokens": 32, "runs": bench.runs, "media": false});
+    let in_chromium = browser::benchmark_fixture(bench, TINY_GEMMA, workload)?;
+    let rows = [("Natively", natively), ("Chromium", in_chromium)].map(|(place, benchmark)| {
+        let number = |key: &str| benchmark[key].as_f64().with_context(|| format!("the benchmark has no {key}"));
+        let [row, step] = [number("row_ms")?, 1000.0 / number("decode_tokens_per_s")?].map(|ms| format!("{ms:.2}"));
+        Ok(vec![place.into(), cell(&benchmark, "waits")?, row, cell(&benchmark, "host_ms")?, step])
+    });
+    let header = ["", "Waits", "Row, ms", "Host, ms", "Whole step, ms"];
+    print_table(&format!("A step of {TINY_GEMMA}:"), &header, &rows.into_iter().collect::<Result<Vec<_>>>()?);
     Ok(())
 }
 
