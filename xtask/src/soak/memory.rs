@@ -76,7 +76,7 @@ impl Log {
     }
 }
 
-/// How far the lowest of the last third lies above the highest of the first. Pools and allocators swing, and a leak does not.
+/// How far the lowest of the last third lies above the highest of the first. Pools swing, and a leak does not.
 fn growth(values: &[u64]) -> u64 {
     let third = (values.len() / 3).max(1);
     let (early, late) = (values.iter().take(third).max(), values.iter().rev().take(third).min());

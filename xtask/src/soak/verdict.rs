@@ -76,33 +76,38 @@ impl fmt::Display for Tally {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::super::requests::{Cancel, Request};
     use super::*;
 
-    fn passes(expected: Expected, cancel: Option<Cancel>, outcome: Value) -> bool {
+    fn passes(expected: Expected, cancel: Option<Cancel>, outcome: Outcome) -> bool {
         let request = Request { name: "a case".into(), messages: json!([]), options: json!({}), expected };
         let ask = Ask { cancel, ..Ask::plain(0) };
-        check(&Requests(vec![request]), &ask, &serde_json::from_value(outcome).unwrap()).is_ok()
+        check(&Requests(vec![request]), &ask, &outcome).is_ok()
     }
 
     #[test]
     fn only_the_right_answer_its_start_or_the_right_code_passes() {
         let right = || Expected::Answer { texts: vec!["café".into()], finish_reason: "stop".into(), prompt_tokens: 3 };
-        let answer = |text: &str, tokens: usize| json!({"end": "answered", "texts": [text], "finish_reason": "stop", "prompt_tokens": tokens});
+        let answer = |text: &str, tokens: usize| Outcome::Answered {
+            texts: vec![text.into()],
+            finish_reason: "stop".into(),
+            prompt_tokens: tokens,
+        };
         assert!(passes(right(), None, answer("café", 3)));
         assert!(!passes(right(), None, answer("caf", 3)));
         assert!(!passes(right(), None, answer("café", 4)));
 
-        let cut = |streamed: &str, all: &str| json!({"end": "cancelled", "streamed": streamed, "concluded": all});
+        let cut =
+            |streamed: &str, all: &str| Outcome::Cancelled { streamed: streamed.into(), concluded: Some(all.into()) };
         let cancel = Some(Cancel::Pieces(1));
         assert!(passes(right(), cancel, cut("ca", "caf\u{fffd}")));
         assert!(!passes(right(), cancel, cut("co", "")));
         assert!(!passes(right(), cancel, cut("ca", "cat")));
         assert!(!passes(right(), None, cut("ca", "caf")));
 
-        let refusal = |code: &str| json!({"end": "refused", "code": code, "message": "no"});
+        let refusal = |code: &str| Outcome::Refused { code: code.into(), message: "no".into() };
         assert!(passes(Expected::Refusal("invalid_image"), None, refusal("invalid_image")));
         assert!(!passes(Expected::Refusal("invalid_image"), None, refusal("internal")));
         assert!(!passes(right(), cancel, refusal("internal")));
