@@ -1,7 +1,9 @@
 //! Between text and tokens, by the checkpoint's own tokenizer and chat template.
 
+mod bounds;
 mod detokenizer;
 mod shield;
+mod soundness;
 mod template;
 mod tojson;
 mod tokenizer;

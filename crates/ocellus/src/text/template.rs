@@ -4,39 +4,66 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, ErrorKind};
 use ocellus_checkpoint::Checkpoint;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
+use super::bounds;
 use crate::Error;
 
 const NAME: &str = "chat template";
-/// Template instructions for one prompt: far more than any conversation needs, and a second or so of an endless loop.
-const FUEL: u64 = 20_000_000;
+/// For one prompt. An instruction costs one, and so do 64 bytes. That is far more than any conversation needs, and a
+/// second of an endless loop or 640 MB of text.
+const FUEL: u64 = 10_000_000;
+const MAX_RECURSION: usize = 200;
+/// What a template may write beyond four times the messages' length. Tokenising takes a hundred times the text's memory.
+const MAX_OWN_BYTES: usize = 256 << 10;
+const LONGEST_COMPLAINT: usize = 600;
 
-pub struct ChatTemplate(Environment<'static>);
+pub struct ChatTemplate {
+    environment: Environment<'static>,
+    /// Where it was found.
+    file: &'static str,
+}
 
 impl ChatTemplate {
     /// Returns `None` for a base model, which has no template. `tokenizer_config` is the last place to look.
     pub async fn read(checkpoint: &Checkpoint, tokenizer_config: &Value) -> Result<Option<Self>, Error> {
         if let Some(source) = checkpoint.text("chat_template.jinja").await? {
-            return Self::new(&source).map(Some);
+            return Self::new("chat_template.jinja", &source).map(Some);
         }
         let processor = checkpoint.json("chat_template.json").await?;
+        let file = if processor.is_some() { "chat_template.json" } else { "tokenizer_config.json" };
         let source = match &processor.as_ref().unwrap_or(tokenizer_config)["chat_template"] {
+            Value::Null => None,
+            Value::String(source) => Some(source.as_str()),
             Value::Array(named) => {
                 named.iter().find(|each| each["name"] == "default").and_then(|each| each["template"].as_str())
             }
-            other => other.as_str(),
+            _ => return Err(Error::invalid_file(file, "its chat_template is not a text")),
         };
-        source.map(Self::new).transpose()
+        source.map(|source| Self::new(file, source)).transpose()
     }
 
-    fn new(source: &str) -> Result<Self, Error> {
-        Self::with_clock(source, jiff::Zoned::now)
+    /// Tries it on a greeting, so that one that never ends is refused before the weights are read. Any other failure
+    /// may be the greeting's fault.
+    fn new(file: &'static str, source: &str) -> Result<Self, Error> {
+        let template = Self::compile(file, source, jiff::Zoned::now).map_err(|error| failed(file, &error))?;
+        let tokens = Map::from_iter(["bos_token", "eos_token"].map(|name| (name.to_owned(), json!(""))));
+        match template.run(vec![json!({"role": "user", "content": "Hello"})], &tokens) {
+            Err(error) if is_endless(&error) => Err(failed(file, &error)),
+            _ => Ok(template),
+        }
     }
 
-    fn with_clock(source: &str, now: fn() -> jiff::Zoned) -> Result<Self, Error> {
+    fn compile(file: &'static str, source: &str, now: fn() -> jiff::Zoned) -> Result<Self, minijinja::Error> {
+        let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?;
+        bounds::check_source(source, &syntax)?;
         let mut environment = Environment::new();
-        environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build().map_err(failed)?);
+        environment.set_syntax(syntax);
+        environment.set_recursion_limit(MAX_RECURSION);
+        environment.set_formatter(|output, state, value| {
+            bounds::charge(state, value, 0)?;
+            minijinja::escape_formatter(output, state, value)
+        });
         environment.set_fuel(Some(FUEL));
         environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
         environment.add_function("raise_exception", |message: String| -> Result<(), minijinja::Error> {
@@ -48,22 +75,31 @@ impl ChatTemplate {
         });
         environment.add_filter("tojson", super::tojson::tojson);
         // Jinja reads every line ending in a template as a newline.
-        environment.add_template_owned(NAME, without_generation_tags(&source.replace("\r\n", "\n"))).map_err(failed)?;
-        Ok(Self(environment))
+        environment.add_template_owned(NAME, without_generation_tags(&source.replace("\r\n", "\n")))?;
+        Ok(Self { environment, file })
     }
 
     /// Whether it looks at a variable.
     pub fn reads(&self, variable: &str) -> bool {
-        self.0.get_template(NAME).is_ok_and(|template| template.source().contains(variable))
+        self.environment.get_template(NAME).is_ok_and(|template| template.source().contains(variable))
     }
 
     /// Renders `messages` and the opening of the assistant's turn.
     pub fn render(&self, messages: Vec<Value>, variables: &Map<String, Value>) -> Result<String, Error> {
+        self.run(messages, variables).map_err(|error| failed(self.file, &error))
+    }
+
+    fn run(&self, messages: Vec<Value>, variables: &Map<String, Value>) -> Result<String, minijinja::Error> {
+        let given: usize = messages.iter().map(|message| message.to_string().len()).sum();
         let mut context = variables.clone();
         context.insert("messages".into(), messages.into());
         context.insert("add_generation_prompt".into(), true.into());
         context.extend(["tools", "documents"].map(|name| (name.into(), Value::Null)));
-        self.0.get_template(NAME).and_then(|template| template.render(Serde(&context))).map_err(failed)
+        let text = self.environment.get_template(NAME)?.render(Serde(&context))?;
+        if text.len() > MAX_OWN_BYTES + 4 * given {
+            return Err(minijinja::Error::new(ErrorKind::OutOfFuel, "the prompt is too long"));
+        }
+        Ok(text)
     }
 }
 
@@ -81,8 +117,20 @@ fn without_generation_tags(source: &str) -> String {
     source.split("{%").enumerate().map(rewrite).collect::<Vec<_>>().join("{%")
 }
 
-fn failed(error: minijinja::Error) -> Error {
-    Error::Template(error.to_string())
+/// The engine has no kind of error for its limits on sizes and on recursion, and wraps those of an inner template.
+fn is_endless(error: &minijinja::Error) -> bool {
+    let limits = ["recursion limit exceeded", "range has too many", "repeated string is", "repeated sequence is"];
+    error.kind() == ErrorKind::OutOfFuel
+        || error.detail().is_some_and(|detail| limits.iter().any(|limit| detail.starts_with(limit)))
+        || std::error::Error::source(error).and_then(|inner| inner.downcast_ref()).is_some_and(is_endless)
+}
+
+fn failed(file: &str, error: &minijinja::Error) -> Error {
+    let cause: String = match is_endless(error) {
+        true => "it does not end, or builds far too much text".into(),
+        false => error.to_string().chars().take(LONGEST_COMPLAINT).collect(),
+    };
+    Error::Template(format!("in {file}, {cause}"))
 }
 
 #[cfg(test)]
@@ -103,7 +151,8 @@ mod tests {
             serde_json::from_str(include_str!("../../../../tests/fixtures/answers/templates.json")).unwrap();
         assert!(!cases.is_empty());
         for Case { template, messages, expected } in cases {
-            assert_eq!(super::ChatTemplate::new(&template).unwrap().render(messages, &Map::new()).unwrap(), expected);
+            let template = super::ChatTemplate::new("a file", &template).unwrap();
+            assert_eq!(template.render(messages, &Map::new()).unwrap(), expected);
         }
     }
 
@@ -120,7 +169,7 @@ mod tests {
             let text = std::fs::read_to_string(file).unwrap();
             let json: Value = serde_json::from_str(&text).unwrap_or_default();
             let template =
-                super::ChatTemplate::with_clock(json["chat_template"].as_str().unwrap_or(&text), now).unwrap();
+                super::ChatTemplate::compile("a file", json["chat_template"].as_str().unwrap_or(&text), now).unwrap();
             let rendered =
                 template.render(case["messages"].as_array().unwrap().clone(), case["tokens"].as_object().unwrap());
             let hash = |text: &String| {

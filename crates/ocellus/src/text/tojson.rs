@@ -1,7 +1,7 @@
 //! The `tojson` filter of transformers' templates, which is Python's `json.dumps`. Jinja's own escapes HTML.
 
 use minijinja::value::Kwargs;
-use minijinja::{Error, ErrorKind};
+use minijinja::{Error, ErrorKind, State};
 use serde_json::Value;
 
 struct Style {
@@ -10,21 +10,23 @@ struct Style {
     after_key: String,
 }
 
-pub fn tojson(value: &minijinja::Value, options: Kwargs) -> Result<String, Error> {
+pub fn tojson(state: &State, value: &minijinja::Value, options: Kwargs) -> Result<String, Error> {
     let invalid = |cause: String| Error::new(ErrorKind::InvalidOperation, cause);
-    let mut value = serde_json::to_value(value).map_err(|error| invalid(error.to_string()))?;
     if options.get::<Option<bool>>("ensure_ascii")? == Some(true) {
         return Err(invalid("tojson's ensure_ascii is not supported".into()));
     }
-    if options.get::<Option<bool>>("sort_keys")? == Some(true) {
-        value.sort_all_objects();
-    }
+    let sorts = options.get::<Option<bool>>("sort_keys")? == Some(true);
     let indent = options.get::<Option<u8>>("indent")?.map(usize::from);
     let [between_items, after_key] = match options.get::<Option<Vec<String>>>("separators")? {
         Some(given) => given.try_into().map_err(|_| invalid("tojson's separators are not a pair".into()))?,
         None => [if indent.is_some() { "," } else { ", " }.into(), ": ".into()],
     };
     options.assert_all_used()?;
+    super::bounds::charge(state, value, between_items.len() + after_key.len() + 8 * indent.unwrap_or(0))?;
+    let mut value = serde_json::to_value(value).map_err(|error| invalid(error.to_string()))?;
+    if sorts {
+        value.sort_all_objects();
+    }
     Ok(dump(&value, &Style { indent, between_items, after_key }, 0))
 }
 

@@ -14,7 +14,7 @@ use tokenizers::{
     PreTokenizer, Token,
 };
 
-use super::Shield;
+use super::{Shield, soundness};
 use crate::Error;
 
 const FILE: &str = "tokenizer.json";
@@ -35,6 +35,7 @@ impl Tokenizer {
     /// `config` is the contents of `tokenizer_config.json`.
     pub async fn read(checkpoint: &Checkpoint, config: &Value, family: Family) -> Result<Self, Error> {
         let file = checkpoint.required_text(FILE).await?;
+        soundness::check(&file).map_err(invalid)?;
         let mut inner: tokenizers::Tokenizer = contained(|| file.parse())?;
         // Some files keep the truncation and padding of their training run.
         inner.with_padding(None).with_truncation(None).map_err(invalid)?;
@@ -73,13 +74,15 @@ impl Tokenizer {
         self.inner.token_to_id(token)
     }
 
-    /// The texts that must not come from a user: the special tokens, and the named ones even if not marked so.
+    /// The texts that must not come from a user: the special tokens and, even if not marked so, the named ones
+    /// and those that are spelt like one, as Phi's `<|tool|>` and `</s>`.
     pub fn control_tokens(&self) -> impl Iterator<Item = &str> {
         let added = self.inner.get_added_vocabulary().get_added_tokens_decoder().iter();
         let is_named = |text: &str| self.named.values().any(|name| name == text);
+        let looks_special = |text: &str| text.starts_with("<|") || text.ends_with("|>") || text == "</s>";
         let is_control = move |(id, token): &(&u32, &AddedToken)| match self.task_ids.contains(id) {
             true => !is_location(&token.content),
-            false => token.special || is_named(&token.content),
+            false => token.special || is_named(&token.content) || looks_special(&token.content),
         };
         added.filter(is_control).map(|(_, token)| token.content.as_str())
     }
@@ -107,6 +110,12 @@ impl Tokenizer {
     /// Tokenises a user's text on its own.
     pub fn encode_text(&self, text: &str) -> Result<Vec<u32>, Error> {
         let shield = Shield::new(self.control_tokens(), [text].into_iter())?;
+        self.encode(&shield.cover(text), &shield, false)
+    }
+
+    /// Tokenises a text on its own, with the control tokens that it spells, but for the `reserved` ones.
+    pub fn encode_trusted<'a>(&self, text: &str, reserved: impl Iterator<Item = &'a str>) -> Result<Vec<u32>, Error> {
+        let shield = Shield::new(reserved, [text].into_iter())?;
         self.encode(&shield.cover(text), &shield, false)
     }
 
@@ -215,7 +224,7 @@ fn apply_class(tokenizer: &mut tokenizers::Tokenizer, config: &Value) -> Result<
     Ok(())
 }
 
-/// `tokenizers` panics on some files whose parts contradict each other. Only a native build can catch that.
+/// For a panic of `tokenizers` that [`soundness`] does not foresee. Only a native build can catch it.
 fn contained<T>(work: impl FnOnce() -> tokenizers::Result<T>) -> Result<T, Error> {
     catch_unwind(AssertUnwindSafe(work))
         .unwrap_or_else(|_| Err("its parts contradict each other".into()))

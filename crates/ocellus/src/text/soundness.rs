@@ -1,0 +1,108 @@
+//! The faults of a `tokenizer.json` on which `tokenizers` panics. A browser cannot catch that, so they are found first.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::de::{self, IgnoredAny, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use tokenizers::normalizers::Precompiled;
+
+/// Of the large parts only lengths are kept.
+#[derive(Deserialize)]
+#[serde(expecting = "a tokenizer")]
+struct Outline {
+    model: Model,
+    normalizer: Option<Value>,
+    pre_tokenizer: Option<Value>,
+    post_processor: Option<Value>,
+    decoder: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct Model {
+    vocab: Vocabulary,
+    merges: Option<Vec<Merge>>,
+    continuing_subword_prefix: Option<Length>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Vocabulary {
+    Ids(BTreeMap<Length, IgnoredAny>),
+    Other(IgnoredAny),
+}
+
+/// Of a text, in bytes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(from = "String")]
+struct Length(usize);
+
+impl From<String> for Length {
+    fn from(text: String) -> Self {
+        Self(text.len())
+    }
+}
+
+/// The lengths of its two tokens. Older files write them as one text, and may have a line that is no merge.
+struct Merge(Option<(usize, usize)>);
+
+impl<'de> Deserialize<'de> for Merge {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(MergeVisitor)
+    }
+}
+
+struct MergeVisitor;
+
+impl<'de> Visitor<'de> for MergeVisitor {
+    type Value = Merge;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a pair of tokens")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Merge, E> {
+        let pair = text.split_once(' ').filter(|_| !text.starts_with("#version"));
+        Ok(Merge(pair.map(|(first, second)| (first.len(), second.len()))))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut pair: A) -> Result<Merge, A::Error> {
+        let (first, second) = (pair.next_element::<Length>()?, pair.next_element::<Length>()?);
+        Ok(Merge(first.zip(second).map(|(first, second)| (first.0, second.0))))
+    }
+}
+
+pub fn check(file: &str) -> tokenizers::Result<()> {
+    let Outline { model, normalizer, pre_tokenizer, post_processor, decoder } = serde_json::from_str(file)?;
+    if let Vocabulary::Ids(lengths) = &model.vocab {
+        let longest = lengths.keys().next_back().map_or(0, |length| length.0);
+        let prefix = model.continuing_subword_prefix.map_or(0, |length| length.0);
+        let mut merges = model.merges.iter().flatten().filter_map(|merge| merge.0);
+        if merges.any(|(first, second)| second < prefix || first + second - prefix > longest) {
+            return Err("its merges make tokens that its vocabulary lacks".into());
+        }
+    }
+    [normalizer, pre_tokenizer, post_processor, decoder].iter().flatten().try_for_each(check_steps)
+}
+
+fn check_steps(step: &Value) -> tokenizers::Result<()> {
+    let is_defined = |piece: &Value| match piece["SpecialToken"]["id"].as_str() {
+        Some(name) => step["special_tokens"][name].is_object(),
+        None => piece["Sequence"]["id"] == "A",
+    };
+    let kind = step["type"].as_str().unwrap_or_default();
+    let is_sound = match kind {
+        "TemplateProcessing" => step["single"].as_array().is_none_or(|pieces| pieces.iter().all(is_defined)),
+        "Precompiled" => serde_json::from_str::<Precompiled>(&step.to_string()).is_ok(),
+        "FixedLength" => step["length"] != 0,
+        // This decoder reads before the start of a short text.
+        "Strip" => step["stop"].as_u64().is_none_or(|count| count == 0),
+        _ => true,
+    };
+    if !is_sound {
+        return Err(format!("its {kind} step cannot be run").into());
+    }
+    let lists = step.as_object().into_iter().flat_map(|fields| fields.values()).filter_map(Value::as_array);
+    lists.flatten().try_for_each(check_steps)
+}

@@ -1,0 +1,104 @@
+//! Chat templates that never end, and tokenizers that cannot be used.
+
+use serde_json::{Value, json};
+
+use crate::checkpoint_copy::CheckpointCopy;
+use crate::command::{Expect, TINY_LLAMA, ask};
+
+fn assert_template_refused(template: &str) {
+    let copy = CheckpointCopy::of(TINY_LLAMA);
+    copy.write("chat_template.jinja", template);
+    ask(copy.path()).assert_refused("in chat_template.jinja, ");
+}
+
+/// Starts with `n.x` as `first`, makes it `next` so many `times`, and then writes `last`.
+fn repeated(first: &str, next: &str, times: usize, last: &str) -> String {
+    let start = ["{% set n = namespace(x=", first, ") %}{% for i in range(", &times.to_string(), ") %}"].concat();
+    [start.as_str(), "{% set n.x = ", next, " %}{% endfor %}{{ ", last, " }}"].concat()
+}
+
+#[test]
+fn a_template_that_never_ends() {
+    assert_template_refused("{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}");
+    assert_template_refused("{% for i in range(10 ** 12) %}{% endfor %}");
+    assert_template_refused("{% macro again() %}{{ again() }}{% endmacro %}{{ again() }}");
+}
+
+#[test]
+fn a_template_that_builds_a_huge_text() {
+    assert_template_refused("{{ 'a' * 10 ** 7 }}");
+    assert_template_refused("{{ 'a' * 10 ** 12 }}");
+    assert_template_refused(&repeated("'a'", "n.x ~ n.x", 64, "n.x"));
+    assert_template_refused(&repeated("[1]", "[n.x, n.x]", 30, "n.x | tojson"));
+}
+
+#[test]
+fn a_template_that_would_exhaust_the_stack() {
+    assert_template_refused(&repeated("[]", "[n.x]", 99_999, "n.x | tojson"));
+    assert_template_refused(&repeated("[]", "n", 1, "n"));
+    assert_template_refused(&["{{ x", &" + x".repeat(99_999), " }}"].concat());
+    assert_template_refused(&["{% if x %}", &"{% elif x %}".repeat(49_999), "{% endif %}"].concat());
+}
+
+#[test]
+fn an_endless_template_is_refused_before_the_weights_are_read() {
+    let copy = CheckpointCopy::of(TINY_LLAMA);
+    copy.edit_json("tokenizer_config.json", |file| file["chat_template"] = "{{ 'a' * 10 ** 7 }}".into());
+    copy.write("model.safetensors", "");
+    ask(copy.path()).assert_refused("in tokenizer_config.json, it does not end");
+}
+
+#[test]
+fn a_template_cannot_write_escape_sequences_into_an_error() {
+    let copy = CheckpointCopy::of(TINY_LLAMA);
+    copy.write("chat_template.jinja", "{{ raise_exception('a\x1b[2J\u{9b}b') }}");
+    ask(copy.path()).assert_refused("a\u{fffd}[2J\u{fffd}b");
+}
+
+/// A panic that the binary catches would still end a browser's worker.
+#[track_caller]
+fn assert_refused_without_a_panic(copy: &CheckpointCopy) {
+    let output = ask(copy.path()).output().unwrap();
+    let log = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.code() == Some(1) && log.contains("tokenizer.json") && !log.contains("panicked"), "{log}");
+}
+
+#[test]
+fn a_tokenizer_that_is_cut_short_or_is_none() {
+    let contents = [
+        "",
+        "[]",
+        "{}",
+        r#"{"version": "1.0", "decoder": {"type": "Byte"#,
+        "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 2104556\n",
+        "<!doctype html><title>Sign in</title>",
+    ];
+    for content in contents {
+        let copy = CheckpointCopy::of(TINY_LLAMA);
+        copy.write("tokenizer.json", content);
+        assert_refused_without_a_panic(&copy);
+    }
+}
+
+#[test]
+fn a_tokenizer_with_a_part_that_cannot_be_run() {
+    let framing =
+        |piece: Value| json!({"type": "TemplateProcessing", "single": [piece], "pair": [], "special_tokens": {}});
+    let parts = [
+        ("model", json!({"type": "BPE", "vocab": {"a": 0}, "merges": [["a", "a"]]})),
+        ("model", json!({"type": "BPE", "vocab": {"a": 0}, "merges": ["a a"], "continuing_subword_prefix": "##"})),
+        (
+            "normalizer",
+            json!({"type": "Sequence", "normalizers": [{"type": "Precompiled", "precompiled_charsmap": ""}]}),
+        ),
+        ("pre_tokenizer", json!({"type": "FixedLength", "length": 0})),
+        ("post_processor", framing(json!({"SpecialToken": {"id": "<s>", "type_id": 0}}))),
+        ("post_processor", framing(json!({"Sequence": {"id": "B", "type_id": 0}}))),
+        ("decoder", json!({"type": "Strip", "content": " ", "start": 0, "stop": 1})),
+    ];
+    for (name, part) in parts {
+        let copy = CheckpointCopy::of(TINY_LLAMA);
+        copy.edit_json("tokenizer.json", |file| file[name] = part);
+        assert_refused_without_a_panic(&copy);
+    }
+}
