@@ -88,7 +88,6 @@ fn a_value_out_of_range() {
         ("max-time", "-1"),
         ("exponential-decay-length-penalty", "[4]"),
         ("num-beams", "0"),
-        ("num-beams", "1000000"),
         ("num-return-sequences", "0"),
         ("length-penalty", "NaN"),
         ("early-stopping", "sometimes"),

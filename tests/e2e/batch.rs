@@ -160,7 +160,7 @@ fn a_bad_row_is_reported_and_the_rest_are_answered() {
     assert_eq!((&answers[2]["id"], &answers[2]["files"]), (&json!("lost"), &json!(["absent.png"])));
     assert_eq!(answers[9]["text"], good.text());
     assert!(log.contains("failed: line 3: cannot read the image absent.png") && log.contains("9 of 10 rows"), "{log}");
-    assert!(log.contains("failed: line 8: the messages have more than 4 MiB of text"), "{log}");
+    assert!(log.contains("failed: line 8: the prompt has more tokens than the model's context of 1024"), "{log}");
 }
 
 #[test]

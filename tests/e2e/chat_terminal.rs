@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use crate::chat::STORY;
-use crate::command::{CAT, CPU, TINY_LLAMA, TINY_SMOLVLM, ocellus, root};
+use crate::command::{CAT, CPU, Expect, TINY_LLAMA, TINY_SMOLVLM, ask, ocellus, root};
 use crate::dialogue::{Dialogue, roomy_llama};
 use crate::file_server::{FileServer, direct};
 use crate::log::eventually;
@@ -111,4 +111,12 @@ fn an_answer_cannot_drive_the_terminal() {
     let mut chat = open(TINY_LLAMA, state.path(), &["--choices", "a\x1b]0;b\x07\u{9b}"]);
     let screen = chat.exchange("Hello\r");
     assert!(screen.contains("a\u{fffd}]0;b\u{fffd}\u{fffd}"), "{screen:?}");
+}
+
+#[test]
+fn json_is_escaped_for_a_terminal_and_a_pipe_gets_the_text_exactly() {
+    let text = "a\x1b[2J\u{9b}\x7f";
+    let mut terminal = Terminal::start(ask(TINY_LLAMA).args(["--choices", text, "--json"]));
+    terminal.screen.until(r#""text":"a\u001b[2J\u009b\u007f""#);
+    assert_eq!(ask(TINY_LLAMA).args(["--choices", text]).stdout_text(), format!("{text}\n"));
 }

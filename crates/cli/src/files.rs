@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use ocellus::{Config, Image};
 
 use crate::failure::Failure;
@@ -18,35 +19,23 @@ pub fn unreadable(what: &str, path: &Path, cause: impl Display) -> Failure {
 
 fn read_image(what: &str, path: &Path) -> Result<Image, Failure> {
     let bytes = std::fs::read(path).map_err(|error| unreadable(what, path, format!("{error}; check the path")))?;
-    Image::decode(&bytes).map_err(|error| unreadable(what, path, error))
+    Image::decode_within(&bytes, crate::limits::get().media()).map_err(|error| unreadable(what, path, error))
 }
 
 pub fn read_text(what: &str, path: &Path) -> Result<String, Failure> {
     let mut bytes = Vec::new();
     File::open(path)
-        .and_then(|file| file.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes))
+        .and_then(|file| utf8(file).take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes))
         .map_err(|error| unreadable(what, path, format!("{error}; check the path")))?;
     if bytes.len() as u64 > MAX_TEXT_BYTES {
         return Err(unreadable(what, path, format!("it is larger than {} MiB; check the path", MAX_TEXT_BYTES >> 20)));
     }
-    String::from_utf8(to_utf8(bytes)).map_err(|_| unreadable(what, path, "it is not UTF-8 text; save it as that"))
+    String::from_utf8(bytes).map_err(|_| unreadable(what, path, "it is not UTF-8 text; save it as that"))
 }
 
 /// Drops a byte-order mark, and converts the UTF-16 that one announces. Other bytes stay as they are.
-pub fn to_utf8(mut bytes: Vec<u8>) -> Vec<u8> {
-    let convert = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16(&units).ok().filter(|_| rest.len().is_multiple_of(2)).map(String::into_bytes)
-    };
-    match &bytes[..] {
-        [0xff, 0xfe, rest @ ..] => convert(rest, u16::from_le_bytes).unwrap_or(bytes),
-        [0xfe, 0xff, rest @ ..] => convert(rest, u16::from_be_bytes).unwrap_or(bytes),
-        [0xef, 0xbb, 0xbf, ..] => {
-            bytes.drain(..3);
-            bytes
-        }
-        _ => bytes,
-    }
+pub fn utf8<R: Read>(source: R) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source)
 }
 
 /// A path that a file in `folder` names. Other runtimes take it from the working folder, so that comes first.
@@ -74,6 +63,7 @@ impl ConfigFile {
     }
 
     pub fn images(&self) -> Result<Vec<Image>, Failure> {
+        crate::limits::get().check_media_count(self.config.images.len())?;
         self.image_paths().map(|path| read_image("config's image", &path)).collect()
     }
 

@@ -58,7 +58,7 @@ pub fn literal(text: &str) -> Value {
 
 pub fn document(name: &str, path: &Path) -> Result<Value, Failure> {
     let what = format!("{} file", flag(name));
-    match serde_json::from_str(&files::read_text(&what, path)?) {
+    match ocellus::parse_json(files::read_text(&what, path)?.as_bytes()) {
         Ok(Value::Null) => Err(files::unreadable(&what, path, "it holds null; write a JSON object")),
         parsed => parsed.map_err(|error| files::unreadable(&what, path, format!("it is not valid JSON: {error}"))),
     }

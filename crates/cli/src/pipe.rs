@@ -5,20 +5,19 @@ use std::io::{self, Read};
 use crate::failure::Failure;
 use crate::files;
 
-/// Far above any context, and far below what a pipe without end would give.
-const MAX_BYTES: u64 = 16 << 20;
-
-/// All of it, without the line breaks at its end, or `None` if there is nothing else.
+/// All of it, with `\n` for CRLF and without the line breaks at its end, or `None` if there is nothing else.
 pub fn read_prompt() -> Result<Option<String>, Failure> {
     let refuse = |cause: &str| Failure::Other(format!("cannot read the prompt from standard input: {cause}"));
-    let mut bytes = Vec::new();
-    io::stdin().take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(|error| refuse(&error.to_string()))?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(refuse(&format!("it is larger than {} MiB", MAX_BYTES >> 20)));
-    }
-    let text = String::from_utf8(files::to_utf8(bytes))
-        .map_err(|_| refuse("it is not UTF-8 text; for a picture or a recording, write `--image -` or `--audio -`"))?;
-    Ok(Some(text.trim_end_matches(['\n', '\r']).to_owned()).filter(|text| !text.is_empty()))
+    let (limits, mut bytes) = (crate::limits::get(), Vec::new());
+    let mut pipe = files::utf8(io::stdin()).take(limits.request_bytes().saturating_add(1));
+    pipe.read_to_end(&mut bytes).map_err(|error| refuse(&error.to_string()))?;
+    limits.check_request(bytes.len())?;
+    // UTF-16 without its mark is valid UTF-8, with a zero beside each letter.
+    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    let text = text.ok_or_else(|| {
+        refuse("it is not UTF-8 text; for a picture or a recording, write `--image -` or `--audio -`")
+    })?;
+    Ok(Some(text.trim_end_matches(['\n', '\r']).replace("\r\n", "\n")).filter(|text| !text.is_empty()))
 }
 
 /// Whether a pipe or a file has bytes ready. This neither reads nor waits.

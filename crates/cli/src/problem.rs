@@ -38,7 +38,7 @@ impl Problem {
 
     /// Whether later requests would fail too.
     pub fn is_of_the_device(&self) -> bool {
-        self.code == "device_failed"
+        matches!(self.code, "device_failed" | "shader_failed")
     }
 }
 

@@ -91,6 +91,7 @@ fn request(arguments: &Arguments, file: Option<ConfigFile>, scratch: &mut Scratc
     let mut request = Request::new(system.map(|text| Message::system().text(text)));
     request.options = arguments.options.options()?;
     request.config = file.as_ref().map(|file| file.config.clone());
+    crate::limits::get().check(&request)?;
     request.validate()?;
 
     let mut turn = Message::user();

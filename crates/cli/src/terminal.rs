@@ -20,7 +20,16 @@ pub fn print(text: &str) -> io::Result<()> {
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
-    print(&(serde_json::to_string(value)? + "\n"))
+    print_json_line(&(serde_json::to_string(value)? + "\n"))
+}
+
+/// JSON may hold DEL and the C1 controls bare. A terminal gets their escapes, so the value stays the same.
+pub fn print_json_line(line: &str) -> io::Result<()> {
+    if !io::stdout().is_terminal() {
+        return print(line);
+    }
+    let escaped = |c: char| if c.is_control() && c != '\n' { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    print(&line.chars().map(escaped).collect::<String>())
 }
 
 /// Writes a line to standard error. With nowhere to write it, the work still goes on.

@@ -6,6 +6,9 @@ use ocellus_models::{Input, ModelError};
 use ocellus_shaders::DeviceError;
 use ocellus_tasks::TaskError;
 
+use crate::Options;
+use crate::spelling::nearest;
+
 /// A failure, whose message names the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -29,7 +32,7 @@ pub enum Error {
     #[error("{name} is {value}, but it must be {range}")]
     InvalidOption { name: &'static str, value: String, range: String },
 
-    #[error("{0:?} is not a generation setting; check its spelling, or leave it out")]
+    #[error("{}", unknown_setting(.0, Options::names()))]
     UnknownOption(String),
 
     #[error("{name} asks for {feature}, which Ocellus lacks; leave it out, or set it to {neutral}")]
@@ -81,6 +84,11 @@ pub enum Error {
     )]
     PromptTooLong { tokens: usize, context: usize },
 
+    #[error(
+        "the prompt has more tokens than the model's context of {context} holds; shorten it, or use fewer images or image tokens, or less audio"
+    )]
+    PromptFarTooLong { context: usize },
+
     #[error("the prompt has {tokens} tokens, and the model's context holds at most {context}; shorten it")]
     SourceTooLong { tokens: usize, context: usize },
 
@@ -115,7 +123,9 @@ impl Error {
             Self::Task(error) if error.is_about_region() => "invalid_option",
             Self::InvalidRequest(_) | Self::Task(_) => "invalid_request",
             Self::UnsupportedInput { .. } | Self::InputNotLoaded(_) => "unsupported_input",
-            Self::PromptTooLong { .. } | Self::SourceTooLong { .. } => "prompt_too_long",
+            Self::PromptTooLong { .. } | Self::PromptFarTooLong { .. } | Self::SourceTooLong { .. } => {
+                "prompt_too_long"
+            }
             Self::Template(_) => "template",
             Self::NotANumber => "not_a_number",
         }
@@ -152,6 +162,12 @@ impl Error {
             _ => Ok(()),
         }
     }
+}
+
+pub(crate) fn unknown_setting(name: &str, known: impl Iterator<Item = &'static str>) -> String {
+    let remedy = nearest(name, known)
+        .map_or_else(|| "check its spelling, or leave it out".into(), |right| format!("did you mean {right}?"));
+    format!("{:?} is not a generation setting; {remedy}", shortened(name))
 }
 
 /// Keeps what a user wrote from swamping a message.

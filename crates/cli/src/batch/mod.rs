@@ -5,6 +5,8 @@ mod journal;
 mod jsonl;
 mod key;
 mod output;
+#[cfg(test)]
+pub mod properties;
 mod record;
 mod row;
 mod swift;

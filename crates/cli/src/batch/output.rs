@@ -35,7 +35,7 @@ impl Output {
             Self::Stdout(next, waiting) => {
                 waiting.insert(place, record);
                 while let Some(record) = waiting.remove(next) {
-                    terminal::print(&record)?;
+                    terminal::print_json_line(&record)?;
                     *next += 1;
                 }
                 Ok(())
@@ -46,7 +46,9 @@ impl Output {
     pub fn close(self) -> Result<(), Failure> {
         match self {
             Self::File(mut journal) => journal.tidy(),
-            Self::Stdout(_, waiting) => Ok(waiting.values().try_for_each(|record| terminal::print(record))?),
+            Self::Stdout(_, waiting) => {
+                Ok(waiting.values().try_for_each(|record| terminal::print_json_line(record))?)
+            }
         }
     }
 }

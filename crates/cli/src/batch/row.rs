@@ -16,6 +16,9 @@ use crate::request::{Conversation, Defaults, Piece, Prepared, Turn, is_setting, 
 /// The fields that identify a row to its author, and are repeated as they are.
 const IDS: [&str; 2] = ["id", "custom_id"];
 
+/// The other fields that a row may have, beside settings.
+pub const FIELDS: [&str; 6] = ["messages", "images", "audios", "videos", "custom_id", "body"];
+
 pub struct Row {
     pub origin: Origin,
     pub key: String,
@@ -66,14 +69,19 @@ impl Row {
             }
             Content::Unreadable(cause) => Err(Problem::new("io", cause)),
         };
-        let prepared = parsed.and_then(|(conversation, options)| defaults.prepare(conversation, options, usize::MAX));
+        let prepared = parsed.and_then(|(conversation, options)| defaults.prepare(conversation, options));
         (Heading { origin: self.origin, key: self.key, fields }, prepared)
     }
 }
 
 /// Fills the `heading` as far as the row can be read.
-fn parse(text: &[u8], folder: &Path, heading: &mut Map<String, Value>) -> Result<(Conversation, Options), Problem> {
-    let mut row: Map<String, Value> = serde_json::from_slice(text).map_err(|error| {
+pub(super) fn parse(
+    text: &[u8],
+    folder: &Path,
+    heading: &mut Map<String, Value>,
+) -> Result<(Conversation, Options), Problem> {
+    crate::limits::get().check_request(text.len())?;
+    let mut row: Map<String, Value> = ocellus::parse_json(text).map_err(|error| {
         Problem::new("invalid_json", format!("it is not a JSON object: {error}").replace(" line 1 column", " column"))
     })?;
     heading.extend(IDS.iter().filter_map(|name| row.shift_remove_entry(*name)));

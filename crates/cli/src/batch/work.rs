@@ -9,12 +9,12 @@ use ocellus::{Answer, Event, Model, block_on};
 
 use super::output::Output;
 use super::record;
-use super::row::{Heading, Row};
+use super::row::{FIELDS, Heading, Row};
 use super::tally::Tally;
 use crate::failure::Failure;
 use crate::interrupt::Interrupt;
 use crate::problem::Problem;
-use crate::request::{Defaults, Prepared};
+use crate::request::{Defaults, Prepared, suggestion};
 
 /// How many rows wait with their media decoded.
 const READ_AHEAD: usize = 2;
@@ -76,7 +76,8 @@ pub fn answer(
 /// A misspelt setting would otherwise pass for a column of the data.
 fn note_copied_fields(heading: &Heading, tally: &mut Tally) {
     for name in heading.fields.get("data").and_then(|data| data.as_object()).into_iter().flat_map(|data| data.keys()) {
-        tally.note(&heading.origin, format!("{name:?} is not a setting, so it is copied to the output's data"));
+        let hint = suggestion(name, &FIELDS).unwrap_or_default();
+        tally.note(&heading.origin, format!("{name:?} is not a setting, so it is copied to the output's data{hint}"));
     }
 }
 

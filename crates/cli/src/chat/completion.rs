@@ -22,7 +22,12 @@ impl Completer for Completion {
             Some(("/set", start)) if !start.contains(' ') => {
                 Ok((position - start.len(), matching(Options::FIELDS.iter().map(|field| field.name), start)))
             }
-            Some(("/attach" | "/image" | "/video" | "/audio" | "/set", _)) => self.0.complete_path(line, position),
+            Some(("/attach" | "/image" | "/video" | "/audio" | "/set", _)) => {
+                // The editor would print such a name as it is.
+                let (start, mut files) = self.0.complete_path(line, position)?;
+                files.retain(|file| !file.replacement.contains(char::is_control));
+                Ok((start, files))
+            }
             _ => Ok((position, Vec::new())),
         }
     }

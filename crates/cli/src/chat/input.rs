@@ -1,7 +1,7 @@
 //! The lines of a chat: edited and remembered on a terminal, or taken from a pipe as they are.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal};
+use std::io::{self, BufRead, BufReader, IsTerminal};
 use std::path::PathBuf;
 use std::{env, fs};
 
@@ -11,7 +11,7 @@ use rustyline::{Behavior, CompletionType, Config, Editor};
 
 use super::completion::Completion;
 use crate::failure::Failure;
-use crate::terminal;
+use crate::{files, terminal};
 
 const REMEMBERED_LINES: usize = 1000;
 
@@ -19,12 +19,14 @@ pub struct Lines {
     /// None for a pipe.
     editor: Option<Editor<Completion, FileHistory>>,
     history: Option<PathBuf>,
+    /// Opened when its first line is wanted.
+    pipe: Option<Box<dyn BufRead>>,
 }
 
 impl Lines {
     pub fn open(keeps_history: bool) -> Result<Self, Failure> {
         if !io::stdin().is_terminal() {
-            return Ok(Self { editor: None, history: None });
+            return Ok(Self { editor: None, history: None, pipe: None });
         }
         // Where the answers go to a file, the line is still edited on the terminal.
         let behavior = if io::stdout().is_terminal() { Behavior::Stdio } else { Behavior::PreferTerm };
@@ -36,7 +38,7 @@ impl Lines {
         if let Some(Err(error)) = history.as_ref().filter(|path| path.exists()).map(|path| editor.load_history(path)) {
             terminal::note(&format!("note: the history cannot be read: {error}"));
         }
-        Ok(Self { editor: Some(editor), history })
+        Ok(Self { editor: Some(editor), history, pipe: None })
     }
 
     pub fn are_typed(&self) -> bool {
@@ -77,7 +79,7 @@ impl Lines {
     fn line(&mut self, prompt: &str) -> rustyline::Result<String> {
         match &mut self.editor {
             Some(editor) => editor.readline(prompt),
-            None => Ok(io::stdin().lines().next().ok_or(ReadlineError::Eof)??),
+            None => Ok(self.pipe.get_or_insert_with(open_pipe).lines().next().ok_or(ReadlineError::Eof)??),
         }
     }
 
@@ -91,6 +93,13 @@ impl Lines {
             self.history = None;
         }
     }
+}
+
+/// Decoding reads ahead, and would wait on a program that sends one short line. Only a byte-order mark calls for it.
+fn open_pipe() -> Box<dyn BufRead> {
+    let mut stdin = io::stdin().lock();
+    let is_marked = matches!(stdin.fill_buf(), Ok([0xef | 0xfe | 0xff, ..]));
+    if is_marked { Box::new(BufReader::new(files::utf8(stdin))) } else { Box::new(stdin) }
 }
 
 fn history_file() -> Option<PathBuf> {

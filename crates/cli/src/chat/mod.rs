@@ -4,6 +4,8 @@ mod command;
 mod completion;
 mod echo;
 mod input;
+#[cfg(test)]
+pub mod properties;
 mod session;
 
 use clap::Args;
@@ -41,6 +43,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let mut request = Request::new([]);
     request.options = arguments.options.options()?;
+    crate::limits::get().check(&request)?;
     request.validate()?;
     if arguments.media.takes_stdin() {
         return Err(Failure::Usage("the chat reads its lines from standard input; name a file for the media".into()));

@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use ocellus::{Answer, FinishReason, Message, Model, OptionForm, Options, Part, Request, block_on};
+use ocellus::{Answer, FinishReason, Message, Model, OptionForm, Options, Part, Request, block_on, nearest};
 use serde_json::{Map, Value};
 
 use super::command::{self, Command};
@@ -91,10 +91,11 @@ impl Session {
     /// Reads on another thread, so that Ctrl-C can leave a slow server behind.
     fn attach(&mut self, attachments: Vec<Attachment>) -> Result<(), Failure> {
         attachments.iter().try_for_each(|attachment| self.check(attachment))?;
+        crate::limits::get().check_media_count(self.waiting.len() + attachments.len())?;
         let ((sender, receiver), wanted) = (mpsc::channel(), attachments.clone());
         thread::spawn(move || {
             let mut scratch = Scratch::default();
-            let parts: Result<Vec<Part>, _> = wanted.iter().map(|it| it.read(&mut scratch)).collect();
+            let parts = crate::limits::read_media(&wanted, &mut scratch);
             let _ = sender.send((parts, scratch));
         });
         loop {
@@ -161,7 +162,9 @@ impl Session {
     fn set(&mut self, name: &str, text: &str) -> Result<(), Failure> {
         let name = Options::foreign_names().find(|(alias, _)| *alias == name).and_then(|(_, own)| own).unwrap_or(name);
         let Some(field) = Options::FIELDS.iter().find(|field| field.name == name) else {
-            return Err(Failure::Usage(format!("{name} is not a generation option; Tab after /set lists them")));
+            let remedy = nearest(name, Options::FIELDS.iter().map(|field| field.name))
+                .map_or_else(|| "Tab after /set lists them".into(), |right| format!("did you mean {right}?"));
+            return Err(Failure::Usage(format!("{name} is not a generation option; {remedy}")));
         };
         if text.is_empty() {
             self.settings.shift_remove(name);
@@ -184,6 +187,7 @@ impl Session {
         let (mut settings, mut request) = (self.settings.clone(), Request::new([]));
         settings.insert(name.into(), value);
         request.options = options_of(&settings)?;
+        crate::limits::get().check(&request)?;
         request.validate()?;
         self.settings = settings;
         terminal::note(&format!("Set {name} to {shown}"));

@@ -1,6 +1,6 @@
 //! From the fields of a chat completion request to the library's options.
 
-use ocellus::{Error, Options};
+use ocellus::{Error, Options, nearest};
 use serde_json::{Map, Value, json};
 
 use crate::problem::Problem;
@@ -23,6 +23,12 @@ pub fn is_setting(name: &str) -> bool {
     is_among(TRANSLATED, name) || is_option()
 }
 
+/// The end of a message about an unknown field: the setting, or the one of `others`, that it may stand for.
+pub fn suggestion(name: &str, others: &[&'static str]) -> Option<String> {
+    let known = others.iter().copied().chain(Options::names()).chain(TRANSLATED.split(' ')).chain(INERT.split(' '));
+    nearest(name, known).filter(|right| *right != name).map(|right| format!("; did you mean {right}?"))
+}
+
 /// Reads OpenAI's fields, and any option of the library by its own name.
 pub fn read_settings(fields: &Map<String, Value>) -> Result<Options, Problem> {
     let mut settings = Map::new();
@@ -32,7 +38,14 @@ pub fn read_settings(fields: &Map<String, Value>) -> Result<Options, Problem> {
     if settings.contains_key("stop") {
         settings.entry("drop_stop_word").or_insert(true.into());
     }
-    Ok(Options::from_json(&settings)?)
+    Options::from_json(&settings).map_err(|error| {
+        if let Error::UnknownOption(name) = &error
+            && let Some(hint) = suggestion(name, &["messages"])
+        {
+            return Problem::new(error.code(), format!("{name:?} is not a field of a request{hint}")).at(name);
+        }
+        error.into()
+    })
 }
 
 /// The library's setting for a field, or none if the field asks for nothing.

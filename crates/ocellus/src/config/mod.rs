@@ -7,6 +7,7 @@ mod mindspeed;
 use serde_json::{Map, Value};
 
 use crate::constraint::Pattern;
+use crate::error::unknown_setting;
 use crate::{Error, Options};
 use architecture::Claim;
 pub(crate) use architecture::bare_type;
@@ -17,6 +18,9 @@ const PLACEMENT_AND_TRAINING: &str = "attn_impl attn_implementation bf16 device 
     ddp_ lmdeploy_ sglang_ vllm_ \
     adam_ dataset deepspeed eval_ freeze_ gradient_ learning_rate logging_ lora_alpha lora_dropout lora_rank lr_ \
     num_train_epochs output_dir per_device_ save_ train_type tuner_type warmup_ weight_decay";
+
+/// What the formats have beside settings.
+const OTHER_KEYS: &str = "model system stream search generation_config prompts image_path tokenizer";
 
 /// What a transformers `generation_config.json`, an ms-swift, MindSpeed-MM or onnxruntime-genai config asks for. In a
 /// [`Request`](crate::Request), its options come after the request's own and before the checkpoint's.
@@ -45,7 +49,7 @@ pub struct Config {
 impl Config {
     /// Reads the text of a file, and tells the format by its keys.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        let json = serde_json::from_str(text.trim_start_matches('\u{feff}'));
+        let json = crate::parse_json(text.trim_start_matches('\u{feff}').as_bytes());
         Self::from_json(&json.map_err(|error| Error::InvalidConfig(format!("it is not valid JSON: {error}")))?)
     }
 
@@ -65,6 +69,10 @@ impl Config {
         });
         checked.map_err(|error| match error {
             Error::InvalidConfig(_) => error,
+            Error::UnknownOption(name) => {
+                let others = OTHER_KEYS.split(' ').filter(|key| *key != name);
+                Error::InvalidConfig(unknown_setting(&name, Options::names().chain(others)))
+            }
             other => Error::InvalidConfig(other.to_string()),
         })
     }

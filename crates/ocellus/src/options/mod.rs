@@ -2,6 +2,7 @@
 
 mod declare;
 mod foreign;
+mod keywords;
 mod ranges;
 
 use std::collections::HashMap;
@@ -82,9 +83,9 @@ options! {
     }
     "Beams and several answers" {
         /// Search with this many beams
-        num_beams: usize = BATCH;
+        num_beams: usize = POSITIVE_COUNT;
         /// Return this many beams, or this many samples
-        num_return_sequences: usize = BATCH;
+        num_return_sequences: usize = POSITIVE_COUNT;
         /// Divide a sequence's score by its length to this power
         length_penalty: f64 = EXPONENT;
         /// End the search once enough beams have ended (true), once no better one is likely (false), or possible (never)
@@ -112,7 +113,7 @@ options! {
         /// Draft up to this many tokens from the text so far, and check them in one step; 0 drafts none
         prompt_lookup_num_tokens: usize = DRAFT;
         /// Find a draft by at most this many of the last tokens
-        max_matching_ngram_size: usize = BATCH;
+        max_matching_ngram_size: usize = NGRAM;
     }
     "Images and videos" {
         /// The most tokens that one image, or one step of a video, may become
@@ -139,6 +140,8 @@ options! {
     "Chat template" {
         /// Have the model think before it answers, where its template has that switch
         enable_thinking: bool = SWITCH;
+        /// Read control tokens that messages spell, such as the end of a turn, as those tokens. For trusted text only
+        allow_control_tokens: bool = SWITCH;
     }
     "Log probabilities" {
         /// Report each token's log probability
@@ -227,8 +230,14 @@ impl Options {
         foreign::names()
     }
 
+    /// The names of the options, here and in other runtimes, which a misspelt one may stand for.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        Self::FIELDS.iter().map(|field| field.name).chain(foreign::names().map(|(name, _)| name))
+    }
+
     pub(crate) fn check_values(&self) -> Result<(), Error> {
         self.check_ranges()?;
+        self.json_schema.iter().try_for_each(keywords::check)?;
         self.lacking.iter().try_for_each(|(name, value)| foreign::refuse_unless_neutral(name, value))
     }
 

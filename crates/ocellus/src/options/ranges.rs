@@ -41,8 +41,7 @@ const fn value<T>(placeholder: &'static str, text: &'static str, holds: fn(&T) -
 
 pub const COUNT: Range<usize> = value("N", "a whole number, 0 or more", |_| true);
 pub const POSITIVE_COUNT: Range<usize> = value("N", "a whole number, at least 1", |&count| count > 0);
-/// Sixty-four rows of the largest vocabulary's logits fit in WebGPU's smallest buffer.
-pub const BATCH: Range<usize> = value("N", "a whole number between 1 and 64", |count| (1..=64).contains(count));
+pub const NGRAM: Range<usize> = value("N", "a whole number between 1 and 64", |count| (1..=64).contains(count));
 pub const DRAFT: Range<usize> = value("N", "a whole number between 0 and 64", |&count| count <= 64);
 pub const TOP_K: Range<u32> = value("K", "a whole number between 0 and 4294967295", |_| true);
 pub const TOP_LOGPROBS: Range<usize> = value("N", "a whole number between 0 and 1000", |&count| count <= 1000);

@@ -7,6 +7,21 @@ use crate::model::Loaded;
 use crate::text::Shield;
 use crate::{Error, Message, Options, Part, Role};
 
+/// What keeps the messages' text from becoming control tokens.
+pub fn shield<'a>(model: &'a Loaded, messages: &[Message], options: &Options) -> Result<Shield<'a>, Error> {
+    let mut controls: Vec<&str> = placeholders(model).collect();
+    if options.allow_control_tokens != Some(true) {
+        controls.extend(model.tokenizer.control_tokens());
+        controls.extend(model.network.markup.iter().flat_map(|markup| markup.markers.iter().copied()));
+    }
+    Shield::new(controls.into_iter(), messages.iter().flat_map(|message| &message.parts).filter_map(Part::as_text))
+}
+
+/// These stay text even where control tokens are allowed, since no embedding would take their place.
+pub fn placeholders(model: &Loaded) -> impl Iterator<Item = &str> {
+    model.network.markup.iter().flat_map(|markup| &markup.placeholders).map(|(_, text)| text.as_str())
+}
+
 /// A text model's template takes a message's content as one string, and the others' as their markup says.
 pub fn render(model: &Loaded, messages: &[Message], shield: &Shield, options: &Options) -> Result<String, Error> {
     let joined = |parts: &[Part]| Some(shield.cover(&parts.iter().map(Part::as_text).collect::<Option<String>>()?));

@@ -7,6 +7,7 @@ use ocellus_models::{Boxes, Input, Tile};
 use ocellus_tasks::Question;
 
 use super::media::image_options;
+use super::render::placeholders;
 use super::{Prompt, check_vocabulary};
 use crate::findings::Reading;
 use crate::model::Loaded;
@@ -58,8 +59,11 @@ impl Prompt {
 
         let (tokenizer, decoder) = (&model.tokenizer, &model.network.decoder);
         let frame = |name: &str, usual: &str| token(model, tokenizer.named(name).unwrap_or(usual));
-        let tokens =
-            [vec![frame("bos_token", "<s>")?], tokenizer.encode_text(text)?, vec![frame("eos_token", "</s>")?]];
+        let text = match options.allow_control_tokens {
+            Some(true) => tokenizer.encode_trusted(text, placeholders(model))?,
+            _ => tokenizer.encode_text(text)?,
+        };
+        let tokens = [vec![frame("bos_token", "<s>")?], text, vec![frame("eos_token", "</s>")?]];
         check_vocabulary(model, &tokens.concat())?;
         source.token_ids.extend(tokens.concat());
         let (tokens, context) = (source.token_ids.len(), decoder.context(&model.device));
