@@ -36,6 +36,9 @@ pub(super) const ADAPTER_CONFIG: &str = "adapter_config.json";
 /// How the folders of models begin. Those of datasets and spaces lie beside them.
 pub(super) const MODEL_PREFIX: &str = "models--";
 
+/// How the name of a link or a ref begins until it is renamed into place. No etag has a dot.
+pub(super) const DRAFT_PREFIX: &str = "ocellus.draft.";
+
 pub(super) struct Cache {
     model: PathBuf,
     locks: PathBuf,
@@ -143,7 +146,7 @@ impl Cache {
 
     /// Creates or replaces `path` in one step. The draft lies where Python takes it for neither a ref nor a file.
     fn replace(&self, path: &Path, write: impl FnOnce(&Path) -> io::Result<()>) -> Result<(), CheckpointError> {
-        let draft = self.blob(&format!("{}.incomplete", unique_name()));
+        let draft = self.blob(&format!("{DRAFT_PREFIX}{}.incomplete", unique_name()));
         create_parent(&draft)?;
         create_parent(path)?;
         let outcome = write(&draft).and_then(|()| fs::rename(&draft, path));

@@ -9,9 +9,12 @@ use ureq::{Agent, Body};
 use super::HubConfig;
 use super::agent::{LONGEST_TIMEOUT, MAX_REDIRECTS, agent};
 use super::cache::is_commit;
-use super::retry::Failure;
+use super::retry::{Failure, asked_pause, in_words};
 use super::url;
 use crate::CheckpointError;
+
+/// What a captive portal or a proxy's error page amounts to.
+pub(super) const WEB_PAGE: &str = "the server sent a web page in place of the file, as a network's sign-in does";
 
 /// A file of the model at a branch, tag or commit.
 #[derive(Clone, Copy)]
@@ -63,10 +66,15 @@ impl Client {
     pub(super) fn describe(&self, address: Address<'_>, timeout: Duration) -> Result<Description, Failure> {
         let deadline = Instant::now() + timeout.min(LONGEST_TIMEOUT);
         let mut url = self.start_url(address)?;
-        let (mut commit, mut etag, mut size) = (None, None, None);
+        let (mut commit, mut etag, mut size) = (None::<String>, None::<String>, None);
         for _ in 0..=MAX_REDIRECTS {
             let response = self.send(address, &url, Ask::Head { deadline })?;
             let status = response.status();
+            // Once a redirect has vouched for the file, a bare 404 is a fault of the place that it led to.
+            let is_absent = match header(&response, "x-error-code") {
+                Some(code) => code == "EntryNotFound",
+                None => commit.is_none() && etag.is_none(),
+            };
             // A redirect describes the file in headers of its own; its plain ones describe the redirect.
             let field =
                 |linked, plain| header(&response, linked).or(header(&response, plain).filter(|_| status == 200));
@@ -74,7 +82,7 @@ impl Client {
             etag = etag.or(field("x-linked-etag", "etag").and_then(parse_etag));
             size = size.or(field("x-linked-size", "content-length").and_then(|size| size.parse().ok()));
 
-            if status == 404 && matches!(header(&response, "x-error-code"), None | Some("EntryNotFound")) {
+            if status == 404 && is_absent {
                 return Ok(Description { commit, blob: None });
             } else if status != 200 && !status.is_redirection() {
                 return Err(self.refusal(address, &url, &response));
@@ -89,10 +97,16 @@ impl Client {
         Err(Failure::Final(self.network_error(address, "too many redirects")))
     }
 
-    /// The file's content from `offset`, or from 0 if the server ignores ranges, and which of the two it is.
+    /// The file's content from `offset`, or from 0 if the server ignores ranges, and which of the two it is. An answer
+    /// whose headers show it to be something other than a file of `size` bytes is a failure.
     ///
     /// Each call starts at the hub, since the links that it hands out expire.
-    pub(super) fn fetch(&self, address: Address<'_>, offset: u64) -> Result<(u64, impl Read + use<>), Failure> {
+    pub(super) fn fetch(
+        &self,
+        address: Address<'_>,
+        offset: u64,
+        size: Option<u64>,
+    ) -> Result<(u64, impl Read + use<>), Failure> {
         let mut url = self.start_url(address)?;
         for _ in 0..=MAX_REDIRECTS {
             let response = self.send(address, &url, Ask::Get { offset })?;
@@ -108,6 +122,9 @@ impl Client {
                 }
                 _ => return Err(self.refusal(address, &url, &response)),
             };
+            if let Some(cause) = size.and_then(|size| mismatch(&response, size)) {
+                return Err(Failure::passing(self.network_error(address, cause)));
+            }
             return Ok((start, response.into_body().into_reader()));
         }
         Err(Failure::Final(self.network_error(address, "too many redirects")))
@@ -165,10 +182,15 @@ impl Client {
     fn refusal(&self, address: Address<'_>, url: &Uri, response: &Response<Body>) -> Failure {
         let model = self.id.clone();
         let status = response.status();
-        let pause = header(response, "retry-after").and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
+        let pause = asked_pause(response.headers());
         let other = self.network_error(address, format!("the server answered {status}"));
         Failure::Final(match (status.as_u16(), header(response, "x-error-code")) {
-            (429, _) => return Failure::Passing { error: CheckpointError::RateLimited { model }, pause },
+            (429, _) => {
+                return Failure::Passing {
+                    error: CheckpointError::RateLimited { model, wait: in_words(pause) },
+                    pause,
+                };
+            }
             (408 | 500.., _) => return Failure::Passing { error: other, pause },
             // A storage host that refuses a link says nothing about the user's rights. The next link may work.
             _ if !url::same_origin(url, &self.origin) => return Failure::passing(other),
@@ -221,6 +243,21 @@ fn parse_etag(header: &str) -> Option<String> {
     let etag = header.trim_start_matches("W/").trim_matches('"');
     let is_safe = etag.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
     (is_safe && (1..=128).contains(&etag.len())).then(|| etag.to_owned())
+}
+
+/// Why the body is not of a file that has `size` bytes, if the headers tell.
+fn mismatch(response: &Response<Body>, size: u64) -> Option<String> {
+    let stated = match response.status() {
+        StatusCode::OK => header(response, "content-length"),
+        _ => header(response, "content-range").and_then(|range| range.rsplit('/').next()),
+    };
+    let is_page = header(response, "content-type").is_some_and(|kind| kind.starts_with("text/html"));
+    match stated.and_then(|stated| stated.parse::<u64>().ok()) {
+        // Some servers call everything a page.
+        Some(stated) if stated == size => None,
+        _ if is_page => Some(WEB_PAGE.to_owned()),
+        stated => stated.map(|stated| format!("the server offered {stated} bytes for a file of {size}")),
+    }
 }
 
 fn range_start(response: &Response<Body>) -> Option<u64> {

@@ -9,7 +9,7 @@ use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY as SHA1, SHA256};
 
 use super::background::Interest;
 use super::cache::{create_parent, file_size, is_hex, unique_name};
-use super::client::{Address, Blob};
+use super::client::{Address, Blob, WEB_PAGE};
 use super::locks;
 use super::repository::Repository;
 use super::retry::{Failure, Retry};
@@ -129,10 +129,7 @@ impl Transfer<'_> {
             return Ok(());
         }
         self.report_unfinished(partial.len);
-        let (start, mut body) = self.repository.client.fetch(self.address, partial.len)?;
-        if start != partial.len {
-            partial.clear(self.blob)?;
-        }
+        let (mut position, mut body) = self.repository.client.fetch(self.address, partial.len, Some(size))?;
         let mut chunk = vec![0; CHUNK_BYTES];
         let mut reported = Instant::now();
         // Reading on at the expected size shows whether the server has more.
@@ -144,8 +141,16 @@ impl Transfer<'_> {
                 Ok(0) | Err(_) if partial.len == size => break,
                 Ok(0) => "the connection closed".to_owned(),
                 Err(error) => error.to_string(),
+                Ok(count) if position == 0 && is_stray_page(self.address.file, &chunk[..count]) => {
+                    return Err(Failure::passing(self.network_error(WEB_PAGE)));
+                }
                 Ok(count) => {
+                    // What an earlier request brought is given up only now that the file's start has really come.
+                    if position != partial.len {
+                        partial.clear(self.blob)?;
+                    }
                     partial.append(&chunk[..count])?;
+                    position = partial.len;
                     if reported.elapsed() >= REPORT_INTERVAL {
                         self.report_unfinished(partial.len);
                         reported = Instant::now();
@@ -173,6 +178,13 @@ impl Transfer<'_> {
     fn network_error(&self, cause: &str) -> CheckpointError {
         self.repository.client.network_error(self.address, cause)
     }
+}
+
+/// A mirror that has itself cached a page under the file's name states that page's size and hash.
+fn is_stray_page(file: &str, start: &[u8]) -> bool {
+    let start = start.trim_ascii_start();
+    let has = |tag: &str| start.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag.as_bytes()));
+    (has("<!doctype html") || has("<html")) && !file.ends_with(".html")
 }
 
 /// An `.incomplete` file, hashed as it grows.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::cache::{Cache, MODEL_PREFIX, is_commit};
+use super::cache::{Cache, DRAFT_PREFIX, MODEL_PREFIX, is_commit};
 use super::shared_store;
 use crate::CheckpointError;
 use crate::names::{is_id_part, is_repository};
@@ -126,9 +126,10 @@ impl<'a> Folder<'a> {
         self.blobs().iter().filter_map(|blob| shared_store::target(self.root, blob)).collect()
     }
 
-    /// A leftover does not count once another program has fetched the same blob.
+    /// A leftover does not count once another program has fetched the same blob, nor does a draft that a kill left.
     fn is_unfinished(&self) -> bool {
-        self.blobs().iter().filter(|blob| is_partial(blob)).any(|partial| {
+        let is_draft = |blob: &Path| blob.file_name().is_some_and(|it| it.to_string_lossy().starts_with(DRAFT_PREFIX));
+        self.blobs().iter().filter(|blob| is_partial(blob) && !is_draft(blob)).any(|partial| {
             let etag = partial.file_prefix().unwrap_or_default();
             !partial.with_file_name(etag).exists()
         })

@@ -91,7 +91,7 @@ impl Source for Peek {
             return cached.read(file, offset, len);
         }
         Box::pin(self.ask(file, move |client, address| {
-            let ((start, mut body), mut bytes) = (client.fetch(address, offset)?, vec![0; len]);
+            let ((start, mut body), mut bytes) = (client.fetch(address, offset, None)?, vec![0; len]);
             io::copy(&mut body.by_ref().take(offset - start), &mut io::sink())
                 .and_then(|_| body.read_exact(&mut bytes))
                 .map_err(|error| Failure::passing(client.network_error(address, error)))?;

@@ -50,7 +50,7 @@ pub(super) struct Snapshot {
     absent: Mutex<HashSet<String>>,
     /// The essentials were cached at the start, and no file has proved to be lacking since.
     seems_whole: AtomicBool,
-    /// The hub has shown that it has this commit, so a bare 404 is about the file.
+    /// The hub has shown that it has this commit.
     is_served: AtomicBool,
     /// A probe has failed, and no later one should wait again.
     hub_is_down: AtomicBool,
@@ -205,16 +205,27 @@ impl Repository {
                 }
                 None => {}
             }
-            Ok(description.blob)
+            Ok(description)
         };
-        if let Some(blob) = describe(file)? {
-            return Ok(Some(blob));
+        let Description { commit, blob } = describe(file)?;
+        if blob.is_some() {
+            return Ok(blob);
         }
-        if !snapshot.is_served.load(Relaxed) && describe(CONFIG)?.is_none() && describe(ADAPTER_CONFIG)?.is_none() {
+        // A mirror's bare 404 looks like that of a gateway whose hub is down, until a file that exists gets through.
+        let witnesses = [CONFIG, ADAPTER_CONFIG];
+        let mut is_certain = commit.is_some();
+        for witness in witnesses {
+            is_certain = is_certain || (witness != file && describe(witness)?.commit.is_some());
+        }
+        if is_certain {
+            self.claim();
+            self.cache.mark_absent(revision, file);
+        } else if !snapshot.is_served.load(Relaxed) {
             return Err(CheckpointError::RevisionNotFound { model: self.id.clone(), revision: revision.clone() });
+        } else if witnesses.iter().any(|witness| self.cache.size(revision, witness).is_some()) {
+            let cause = "the server now answers 404 even for files that it had";
+            return Err(self.client.network_error(Address { revision, file }, cause));
         }
-        self.claim();
-        self.cache.mark_absent(revision, file);
         Ok(None)
     }
 

@@ -18,8 +18,14 @@ pub(super) fn follow(base: &Uri, location: &str) -> Option<Uri> {
         format!("{scheme}:{location}")
     } else if location.starts_with('/') {
         format!("{scheme}://{authority}{location}")
+    } else if location.starts_with('?') {
+        format!("{scheme}://{authority}{}{location}", base.path())
     } else {
-        format!("{scheme}://{authority}{}/{location}", base.path().rsplit_once('/')?.0)
+        let (mut folder, mut rest) = (base.path().rsplit_once('/')?.0, location.trim_start_matches("./"));
+        while let Some(below) = rest.strip_prefix("../") {
+            (folder, rest) = (folder.rsplit_once('/').map_or("", |(parent, _)| parent), below);
+        }
+        format!("{scheme}://{authority}{folder}/{rest}")
     })?;
     (scheme == "http" || next.scheme_str() == Some("https")).then_some(next)
 }
@@ -52,6 +58,9 @@ mod tests {
         for (location, expected) in [
             ("/c?next=http://d", Some("https://hub.test/c?next=http://d")),
             ("c", Some("https://hub.test/a/c")),
+            ("./c", Some("https://hub.test/a/c")),
+            ("../../c", Some("https://hub.test/c")),
+            ("?y=2", Some("https://hub.test/a/b?y=2")),
             ("//cdn.test/c", Some("https://cdn.test/c")),
             ("https://cdn.test/c", Some("https://cdn.test/c")),
             ("http://hub.test/c", None),

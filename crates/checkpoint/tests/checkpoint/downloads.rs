@@ -128,12 +128,17 @@ fn pauses_double_and_heed_the_server() {
 #[test]
 fn refusals_name_their_remedy_and_only_passing_ones_are_retried() {
     const OUTSIDE: &[(&str, &str)] = &[("x-repo-commit", OLD), ("etag", "\"../../outside\"")];
+    const AT_A_DATE: &[(&str, &str)] =
+        &[("date", "Sun, 06 Nov 1994 08:00:00 GMT"), ("retry-after", "Sun, 06 Nov 1994 08:05:00 GMT")];
     let cases = [
-        (Fault::Status(401, &[("x-error-code", "GatedRepo")]), "access_denied", "accept its terms", 1),
+        (Fault::Status(401, &[("x-error-code", "GatedRepo")]), "access_denied", "huggingface.co/owner/name", 1),
         (Fault::Status(403, &[("x-error-message", TOKEN)]), "access_denied", "HF_TOKEN", 1),
         (Fault::Status(404, &[("x-error-code", "RepoNotFound")]), "model_not_found", "spelling", 1),
         (Fault::Status(429, &[]), "rate_limited", "wait", 3),
-        (Fault::Status(429, &[("retry-after", "3600")]), "rate_limited", "wait", 1),
+        (Fault::Status(429, &[("retry-after", "3600")]), "rate_limited", "wait 60 minutes", 1),
+        (Fault::Status(429, AT_A_DATE), "rate_limited", "wait 5 minutes", 1),
+        (Fault::Status(429, &[("ratelimit", "\"resolvers\";r=0;t=55")]), "rate_limited", "wait 55 seconds", 1),
+        (Fault::Status(500, &[("ratelimit", "\"resolvers\";r=9;t=55")]), "network", "500", 3),
         (Fault::Status(500, &[]), "network", "500", 3),
         (Fault::Status(200, &[]), "network", "HF_ENDPOINT", 1),
         (Fault::Status(200, OUTSIDE), "network", "etag", 1),

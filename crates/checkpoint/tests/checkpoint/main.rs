@@ -6,9 +6,11 @@ mod downloads;
 mod fetching;
 mod folders;
 mod hub_cache;
+mod impostors;
 mod mock;
 mod processes;
 mod pulls;
+mod redirects;
 mod removal;
 mod tensors;
 

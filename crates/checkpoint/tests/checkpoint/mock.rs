@@ -2,7 +2,7 @@
 //! to a storage host on another port.
 
 use std::collections::{HashMap, VecDeque};
-use std::io::Write;
+use std::io::{Cursor, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
@@ -12,7 +12,7 @@ use futures_lite::future::block_on;
 use ocellus_checkpoint::{Checkpoint, CheckpointError, HubConfig, HubSource, Pull, Pulled, Source};
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY as SHA1, SHA256, digest};
 use tempfile::TempDir;
-use tiny_http::{Header, Method, Request, Response, Server};
+use tiny_http::{Header, Method, Request, Response, Server, StatusCode};
 
 use crate::safetensors;
 
@@ -28,13 +28,17 @@ pub enum Fault {
     Status(u16, &'static [(&'static str, &'static str)]),
     /// Never answer.
     Silence,
-    /// End the body after so many bytes.
+    /// End the body after so many bytes, having stated no length.
     Cut(usize),
     /// Send so many bytes and then nothing.
     Stall(usize),
     Corrupt,
     Overlong,
     IgnoreRange,
+    /// Answer 200 with these headers and this body, of a stated length.
+    Other(&'static [(&'static str, &'static str)], &'static str),
+    /// The same, with no length.
+    OtherChunked(&'static [(&'static str, &'static str)], &'static str),
 }
 
 #[derive(Clone, Debug)]
@@ -53,6 +57,8 @@ pub struct State {
     pub files: HashMap<(&'static str, &'static str), Vec<u8>>,
     /// Answer directly, and with a bare 404 for anything missing, as mirrors do.
     pub mirror: bool,
+    /// Give etags that are no hashes, as some mirrors do.
+    pub opaque_etags: bool,
     /// Applies to every request.
     pub outage: Option<Fault>,
     /// Each applies to one request for the weights' content.
@@ -178,7 +184,7 @@ impl State {
         }
         let mirror = self.mirror;
         let missing = |request, headers: &[_]| respond(request, 404, if mirror { &[] } else { headers }, Vec::new());
-        let Some(path) = seen.url.strip_prefix("/owner/name/") else {
+        let Some(path) = seen.url.split('?').next().unwrap().strip_prefix("/owner/name/") else {
             return missing(request, &[("x-error-code", "RepoNotFound")]);
         };
         let [route, revision, file] = path.splitn(3, '/').collect::<Vec<_>>()[..] else { panic!("asked for {path}") };
@@ -189,7 +195,8 @@ impl State {
         let Some(content) = self.files.iter().find(|(key, _)| **key == (commit, file)).map(|it| it.1.clone()) else {
             return missing(request, &[("x-error-code", "EntryNotFound"), ("x-repo-commit", commit)]);
         };
-        let (etag, size) = (format!("\"{}\"", etag(file, &content)), content.len().to_string());
+        let prefix = if self.opaque_etags { "v" } else { "" };
+        let (etag, size) = (format!("\"{prefix}{}\"", etag(file, &content)), content.len().to_string());
         if route == "resolve" && !mirror {
             let location = format!("{}/owner/name/raw/{commit}/{file}", if file == WEIGHTS { storage } else { "" });
             let headers = [
@@ -221,6 +228,8 @@ impl State {
         let mut body = content[start..].to_vec();
         match fault {
             Some(Fault::Status(status, headers)) => return respond(request, status, headers, Vec::new()),
+            Some(Fault::Other(headers, body)) => return respond(request, 200, headers, body.into()),
+            Some(Fault::OtherChunked(headers, body)) => return send(request, 200, headers, body.into(), None),
             Some(Fault::Silence) => return self.held.push(request.into_writer()),
             Some(Fault::Stall(count)) => {
                 let mut writer = request.into_writer();
@@ -234,15 +243,22 @@ impl State {
             Some(Fault::IgnoreRange) | None => {}
         }
         let content_range = format!("bytes {start}-{}/{}", content.len() - 1, content.len());
+        let length = (!matches!(fault, Some(Fault::Cut(_) | Fault::Overlong))).then_some(body.len());
         match range {
-            Some(_) => respond(request, 206, &[("content-range", &content_range)], body),
-            None => respond(request, 200, headers, body),
+            Some(_) => send(request, 206, &[("content-range", &content_range)], body, length),
+            None => send(request, 200, headers, body, length),
         }
     }
 }
 
 fn respond(request: Request, status: u16, headers: &[(&str, &str)], body: Vec<u8>) {
-    let mut response = Response::from_data(body).with_status_code(status).with_chunked_threshold(usize::MAX);
+    let length = Some(body.len());
+    send(request, status, headers, body, length);
+}
+
+fn send(request: Request, status: u16, headers: &[(&str, &str)], body: Vec<u8>, length: Option<usize>) {
+    let response = Response::new(StatusCode(status), Vec::new(), Cursor::new(body), length, None);
+    let mut response = response.with_chunked_threshold(usize::MAX);
     for (name, value) in headers {
         response.add_header(Header::from_bytes(*name, *value).unwrap());
     }

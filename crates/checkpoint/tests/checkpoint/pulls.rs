@@ -79,6 +79,8 @@ fn the_list_has_revisions_and_counts_shared_files_once() {
     hub.pull(Some("refs/pr/1")).unwrap();
     // What Python leaves when it is killed, of a file that has been fetched since.
     fs::write(blob(&hub, ".0a1b2c3d.incomplete"), "").unwrap();
+    // What a kill leaves between making a ref and renaming it.
+    fs::write(hub.cached("blobs/ocellus.draft.1-2-3.incomplete"), "").unwrap();
     let bytes = weights().len() as u64 + SMALL_BYTES;
     let expected = serde_json::json!([{
         "id": MODEL,
