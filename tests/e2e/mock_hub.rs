@@ -31,7 +31,7 @@ impl MockHub {
             for request in listener.incoming_requests() {
                 log.lock().unwrap().push(describe(&request));
                 // A chunked response would lack the length that a HEAD request asks for.
-                let response = answer(request.url(), &folder, branch).with_chunked_threshold(usize::MAX);
+                let response = answer(&request, &folder, branch).with_chunked_threshold(usize::MAX);
                 // A client that hangs up early fails its own test.
                 let _ = request.respond(response);
             }
@@ -65,10 +65,15 @@ fn describe(request: &Request) -> String {
     format!("{} {} {:?}", request.method(), request.url(), headers.collect::<Vec<_>>())
 }
 
-fn answer(url: &str, folder: &Path, branch: &str) -> Response<Cursor<Vec<u8>>> {
+fn range_start(request: &Request) -> Option<usize> {
+    let range = request.headers().iter().find(|header| header.field.equiv("range"))?;
+    range.value.as_str().strip_prefix("bytes=")?.strip_suffix('-')?.parse().ok()
+}
+
+fn answer(request: &Request, folder: &Path, branch: &str) -> Response<Cursor<Vec<u8>>> {
     let header = |name: &str, value: &str| Header::from_bytes(name, value).unwrap();
     let missing = |code| Response::from_data([]).with_status_code(404).with_header(header("x-error-code", code));
-    let address = url.strip_prefix(&format!("/{MODEL_ID}/resolve/")).and_then(|rest| rest.split_once('/'));
+    let address = request.url().strip_prefix(&format!("/{MODEL_ID}/resolve/")).and_then(|rest| rest.split_once('/'));
     let Some((revision, file)) = address else { return missing("RepoNotFound") };
     if revision != branch && revision != COMMIT {
         return missing("RevisionNotFound");
@@ -76,7 +81,15 @@ fn answer(url: &str, folder: &Path, branch: &str) -> Response<Cursor<Vec<u8>>> {
     let response = match fs::read(folder.join(file)) {
         Ok(content) => {
             let etag = format!("\"{}\"", file.replace(['.', '/'], "-"));
-            Response::from_data(content).with_header(header("etag", &etag))
+            let response = match range_start(request) {
+                Some(start) => {
+                    let range = format!("bytes {start}-{}/{}", content.len() - 1, content.len());
+                    let rest = Response::from_data(&content[start..]);
+                    rest.with_status_code(206).with_header(header("content-range", &range))
+                }
+                None => Response::from_data(content),
+            };
+            response.with_header(header("etag", &etag))
         }
         Err(_) => missing("EntryNotFound"),
     };
