@@ -52,6 +52,8 @@ async function install(site, byteAt) {
     const [ranges, size] = quantize ? [quarter(files, stored), stored / 4] : [files, stored];
     const eighth = (index) => [index * (size / 8) || HEADER, size / 8 - (index ? 0 : HEADER)];
     const found = await revisionsIn(ranges, spans ?? [3, 0, 1, 7, 2, 4].slice(0, stopAfter).map(eighth));
+    // The loader may find fault with a file after it has begun on the weights.
+    if (config === "damaged") throw Object.assign(new Error("config.json is damaged"), { code: "invalid_checkpoint" });
     if (stopAfter !== undefined) {
       globalThis.stopped();
       await new Promise((resolve) => Object.assign(globalThis, { goOn: resolve }));

@@ -4,50 +4,17 @@ import assert from "node:assert/strict";
 import { mkdirSync, mkdtempSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { BLANK, packageTest, SITE } from "./harness.js";
+import { BLANK, SITE } from "./harness.js";
 import { loadOnce, visit } from "./mock-loader.js";
-import { commitOf, mockServer, weightsOf } from "./mock-server.js";
+import { commitOf, weightsOf } from "./mock-server.js";
+import { assertLoaded, assertOffline, list, MIB, storeTest, tree } from "./store-checks.js";
 
-const MIB = 1 << 20;
 const Q4 = { quantize: "q4" };
 
-function storeTest(name, settings, body) {
-  packageTest(`store: ${name}`, async (page, t) => body(page, await mockServer(t, settings), t), {
-    flags: "no-webgpu",
-  });
-}
-
-/** Every byte must be right, and of this revision. */
-function assertLoaded(outcome, revision = 1, note = /^$/) {
-  assert.deepEqual(outcome.revisions, [revision], JSON.stringify(outcome));
-  assert.match(outcome.notes.join(), note);
-}
-
-async function assertOffline(page, mock, model, options, revision = 1) {
-  mock.requests = [];
-  assertLoaded(await loadOnce(page, model, options), revision);
-  assert.deepEqual(mock.requests, []);
-}
-
-const list = (page) => page.evaluate(() => ocellus.storedModels());
 const summary = async (page) => (await list(page)).map(({ quantize, whole }) => `${quantize} ${whole}`);
 
 function remove(page, id) {
   return page.evaluate((id) => ocellus.removeStoredModel(id).catch(({ code }) => code), id);
-}
-
-/** The path of every file in the origin's storage. */
-function tree(page) {
-  return page.evaluate(async () => {
-    const walk = async (folder) => {
-      const paths = [];
-      for await (const [name, handle] of folder) {
-        paths.push(...(handle.kind === "file" ? [name] : (await walk(handle)).map((path) => `${name}/${path}`)));
-      }
-      return paths.sort();
-    };
-    return walk(await navigator.storage.getDirectory());
-  });
 }
 
 function plant(page, path, text) {

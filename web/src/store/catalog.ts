@@ -108,6 +108,11 @@ export class Copy {
     return writer.record(this.folderOf(file), "file.json", stamp);
   }
 
+  /** Removes the records, text and headers, and leaves the tensors. */
+  forgetFiles(): Promise<void> {
+    return this.folder.remove("files");
+  }
+
   weights(key: string): Weights {
     return new Weights(this.folder.child("weights").child(key));
   }

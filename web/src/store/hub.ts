@@ -1,9 +1,10 @@
 /** Hub ids, and the commits that they name. */
 
 import { OcellusError } from "../error.js";
-import { discard, request, retried } from "./http.js";
+import { discard, request, requestFile, retried } from "./http.js";
 import { denied, readText, Server } from "./server.js";
 
+const HUB = "https://huggingface.co";
 const COMMIT = /^[0-9a-f]{40}$/;
 const PART = /^\w([\w.-]{0,94}\w)?$/;
 
@@ -15,7 +16,7 @@ export class HubModel {
   ) {}
 
   /** Reads `owner/name` or `owner/name@revision`. */
-  static parse(model: string, hub = "https://huggingface.co"): HubModel | undefined {
+  static parse(model: string, hub = HUB): HubModel | undefined {
     const [, id = "", revision = "main"] = /^([^@]*)(?:@(.*))?$/.exec(model) ?? [];
     const parts = id.split("/");
     const isId = parts.length === 2 && parts.every((part) => PART.test(part) && !/--|\.\./.test(part));
@@ -37,10 +38,15 @@ export class HubModel {
       .catch(() => undefined);
     if (COMMIT.test(info?.sha)) return info.sha;
 
-    const response = await retried(() => request(`${this.#folder(this.revision)}/config.json`));
+    const response = await retried(() => requestFile(`${this.#folder(this.revision)}/config.json`));
     discard(response);
-    if (response.status === 401 || response.status === 403) throw denied(this.name);
-    if (response.headers.get("X-Error-Code") === "RevisionNotFound") {
+    const code = response.headers.get("X-Error-Code");
+    if (code === "RepoNotFound") {
+      const remedy = "check the spelling, or if it is private download it and pick its folder";
+      throw new OcellusError("model_not_found", `${this.id} is not a model on the hub; ${remedy}`);
+    }
+    if (response.status === 401 || response.status === 403) throw denied(this.name, this.#page);
+    if (code === "RevisionNotFound") {
       const remedy = "name one of its branches, tags or commits";
       throw new OcellusError("revision_not_found", `${this.id} has no revision "${this.revision}"; ${remedy}`);
     }
@@ -48,7 +54,12 @@ export class HubModel {
   }
 
   at(commit: string | null): Server {
-    return new Server(this.#folder(commit ?? this.revision), commit ? "pinned" : "hub");
+    return new Server(this.#folder(commit ?? this.revision), commit ? "pinned" : "hub", this.#page);
+  }
+
+  /** Terms are accepted there even when the files come from a mirror. */
+  get #page(): string {
+    return `${HUB}/${this.id}`;
   }
 
   #folder(revision: string): string {

@@ -36,9 +36,13 @@ export function isText(file: string): boolean {
   return !/\.(safetensors|onnx)$/.test(file);
 }
 
-export async function sha256(bytes: Bytes): Promise<string> {
-  const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", bytes));
+export async function hash(algorithm: "SHA-1" | "SHA-256", bytes: Bytes): Promise<string> {
+  const digest = new Uint8Array(await crypto.subtle.digest(algorithm, bytes));
   return Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+export function sha256(bytes: Bytes): Promise<string> {
+  return hash("SHA-256", bytes);
 }
 
 /** Undefined if they have no validator in common. */

@@ -22,6 +22,10 @@ export interface Place {
 const noCommit = async () => null;
 
 export function locate(wanted: Wanted, hub?: string): Place {
+  // `fetch` refuses such a URL, and its message would show the secret.
+  if ([wanted, hub].some((url) => typeof url === "string" && /^https?:\/\/[^/]*@/.test(url))) {
+    throw new OcellusError("invalid_name", "a URL cannot hold a password or a token; download the model and pick it");
+  }
   if (wanted instanceof Map ? wanted.size > 0 : isDirectory(wanted)) {
     const folder = new Folder(wanted as Exclude<Wanted, string>);
     return { name: `folder:${folder.name}`, isPicked: true, commit: noCommit, at: () => folder };

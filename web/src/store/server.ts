@@ -1,10 +1,22 @@
 /** A model's folder on a web server. */
 
 import { hasCode, OcellusError } from "../error.js";
-import { chunksOf, discard, networkError, placeOf, request, retried, validatorsOf } from "./http.js";
-import { changed, isText, MAX_TEXT_BYTES, type Origin, type Stamp, sha256, validatorsAgree } from "./origin.js";
+import {
+  chunksOf,
+  discard,
+  isPage,
+  networkError,
+  placeOf,
+  request,
+  requestFile,
+  retried,
+  validatorsOf,
+} from "./http.js";
+import { changed, hash, isText, MAX_TEXT_BYTES, type Origin, type Stamp, sha256, validatorsAgree } from "./origin.js";
 import { type Bytes, join, type Span } from "./pieces.js";
 import { Spool } from "./spool.js";
+
+const FIRST_BYTE = { start: 0, end: 1 };
 
 export class Server implements Origin {
   readonly isLocal = false;
@@ -12,25 +24,32 @@ export class Server implements Origin {
   readonly #sentWhole = new Set<string>();
   /** The text file that was fetched to describe it, until it is read. */
   #text: { sha256: string; bytes: Bytes } | undefined;
+  /** The URL of the first file that was found. */
+  #witness: string | undefined;
 
   /** `folder` has no slash at the end. A `pinned` one names a commit, so its files cannot change. */
   constructor(
     private readonly folder: string,
     private readonly kind: "plain" | "hub" | "pinned",
+    private readonly page?: string,
   ) {}
 
   describe(file: string, known?: Stamp | null): Promise<Stamp | null> {
     return retried(async () => {
       const url = this.#url(file);
-      const response = await request(url, isText(file) ? undefined : { start: 0, end: 1 });
+      const response = await this.#request(url, isText(file) ? undefined : FIRST_BYTE);
       try {
-        if (!this.#isFound(url, response)) return null;
+        if (!this.#isFound(url, response)) return await this.#confirmAbsence(url, response);
+        this.#witness ??= url;
         const found = { ...validatorsOf(response), sha256: null, seen: Date.now() };
         const agreed = known && validatorsAgree(known, found) ? known : undefined;
         if (!isText(file)) return { ...found, size: await this.#sizeOf(url, response, agreed) };
         // A date is no finer than a second, so only a tag spares reading the text again.
         if (agreed?.etag && found.etag) return agreed;
         const bytes = await readText(url, response);
+        if (this.kind !== "plain" && !(await hasStatedHash(response, bytes))) {
+          throw networkError(url, "the content does not have the hash that the hub states");
+        }
         this.#text = { sha256: await sha256(bytes), bytes };
         return { ...found, size: bytes.length, sha256: this.#text.sha256 };
       } finally {
@@ -70,17 +89,31 @@ export class Server implements Origin {
     return `${this.folder}/${file.split("/").map(encodeURIComponent).join("/")}`;
   }
 
+  #request(url: string, span?: Span): Promise<Response> {
+    return this.kind === "plain" ? request(url, span) : requestFile(url, span);
+  }
+
+  /** A commit's files are never asked for again, and a gateway whose hub is down may answer 404 to all of them. */
+  async #confirmAbsence(url: string, { headers }: Response): Promise<null> {
+    if (this.kind !== "pinned" || !this.#witness || headers.get("X-Error-Code") === "EntryNotFound") return null;
+    const response = await requestFile(this.#witness, FIRST_BYTE);
+    discard(response);
+    if (response.status === 404) throw networkError(url, "the server now answers 404 even for files that it had");
+    return null;
+  }
+
   #isFound(url: string, response: Response): boolean {
     const { status, headers } = response;
     // The host of a single-page app answers for any missing file with that page.
-    const isPage = this.kind === "plain" && response.ok && headers.get("Content-Type")?.startsWith("text/html");
-    if (!isPage && (status === 200 || status === 206 || status === 416)) return true;
+    if (!isPage(response) && (status === 200 || status === 206 || status === 416)) return true;
     discard(response);
     if (this.kind === "pinned" && headers.get("X-Error-Code") === "RevisionNotFound") throw changed(url);
     // Object stores answer 403 for a missing file. One that hides the whole folder fails at the config.
     const hidesAbsence = this.kind === "plain" && !/\/(adapter_)?config\.json$/.test(url);
-    if (isPage || status === 404 || (status === 403 && hidesAbsence)) return false;
-    throw status === 401 || status === 403 ? denied(url) : networkError(url, `the server answered ${status}`);
+    if (isPage(response) || status === 404 || (status === 403 && hidesAbsence)) return false;
+    throw status === 401 || status === 403
+      ? denied(url, this.page)
+      : networkError(url, `the server answered ${status}`);
   }
 
   /** `response` answers a request for the first byte. */
@@ -103,7 +136,7 @@ export class Server implements Origin {
 
   /** Every response is compared with the stamp. `If-Range` would do that too, at the cost of a preflight. */
   async #open(url: string, stamp: Stamp, span: Span): Promise<Response> {
-    const response = await request(url, span);
+    const response = await this.#request(url, span);
     const { start = span.start, size = stamp.size } = placeOf(response);
     const isThere = this.#isFound(url, response) && response.status !== 416 && size === stamp.size;
     // The hub's mirrors give one file various tags.
@@ -155,10 +188,19 @@ export async function readText(url: string, response: Response): Promise<Bytes> 
   return join(chunks);
 }
 
-export function denied(what: string): OcellusError {
-  const remedy = "check the spelling, or download it and pick its folder";
+/** The hub tags a small file as Git does, and some mirrors by its plain SHA-1. Other tags say nothing of the content. */
+async function hasStatedHash({ headers }: Response, bytes: Bytes): Promise<boolean> {
+  const stated = /"([0-9a-f]{40})"$/.exec(headers.get("ETag") ?? "")?.[1];
+  if (!stated || !headers.has("X-Repo-Commit")) return true;
+  const blob = join([new TextEncoder().encode(`blob ${bytes.length}\0`), bytes]);
+  return stated === (await hash("SHA-1", blob)) || stated === (await hash("SHA-1", bytes));
+}
+
+/** `page` is the model's on the hub. */
+export function denied(what: string, page = "its page"): OcellusError {
+  const access = `ask for access or accept its terms at ${page}, download it with your token, and pick its folder`;
   return new OcellusError(
     "access_denied",
-    `access to ${what} was denied, as it is gated, private or absent; ${remedy}`,
+    `access to ${what} was denied, as it is gated, private or absent; check the spelling, or ${access}`,
   );
 }

@@ -31,6 +31,11 @@ function asFailure(error: unknown): never {
   throw new OcellusError("io", `cannot use the browser's storage: ${messageOf(error)}; try again`);
 }
 
+/** Such a failure says nothing against what was read. The loader's errors are not instances of `OcellusError`. */
+function isInterruption(error: unknown): boolean {
+  return error instanceof Error && "code" in error && (error.code === "network" || error.code === "rate_limited");
+}
+
 /** Runs `work`, perhaps more than once. An inspection uses what is stored, and stores nothing. */
 export async function withSources<T>(
   purpose: "load" | "inspect",
@@ -50,7 +55,7 @@ export async function withSources<T>(
 
   for (let attempt = 1; ; attempt++) {
     const sources: Source[] = [];
-    const close = async () => void (await Promise.all(sources.map((source) => source.close())));
+    const close = async (refused = false) => void (await Promise.all(sources.map((source) => source.close(refused))));
     try {
       for (const [index, place] of places.entries()) {
         const [kind, writer] = [index ? "adapter" : "model", new Writer(purpose === "load")] as const;
@@ -62,7 +67,7 @@ export async function withSources<T>(
       for (const source of purpose === "load" ? sources : []) notes.push(await source.finish().catch(asFailure));
       return { output, notes: notes.filter((note) => note !== undefined), close };
     } catch (error) {
-      await close();
+      await close(!isInterruption(error));
       const stale = sources.filter((source) => source.isOutdated);
       if (stale.length === 0 || attempt === ATTEMPTS) throw error;
       for (const { name } of stale) outdated.add(name);

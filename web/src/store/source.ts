@@ -115,14 +115,18 @@ export class Source implements Ranges {
     return undefined;
   }
 
-  /** Lets the copy be removed, and removes one that has no weights. */
-  async close(): Promise<void> {
+  /**
+   * Lets the copy be removed, and removes one that has no weights. If the loader `refused` what it read, that may have been
+   * damaged on its way. A commit's files are compared with nothing, so the small ones go, to be fetched again.
+   */
+  async close(refused = false): Promise<void> {
     await this.#origin.close?.();
     await this.choice.release();
-    const removeIfEmpty = async () => {
+    const tidy = async () => {
       if ((await this.#copy.allWeights()).length === 0) await erase(this.#copy.folder);
+      else if (refused && this.#copy.record.commit && !(await this.#copy.isWhole())) await this.#copy.forgetFiles();
     };
-    if (this.writer.wanted) await this.#copy.folder.ifUnused(removeIfEmpty).catch(() => {});
+    if (this.writer.wanted) await this.#copy.folder.ifUnused(tidy).catch(() => {});
   }
 
   #stamp(file: string): Promise<Stamp | null> {
