@@ -1,7 +1,7 @@
 //! One open GPU: its queue, and the first failure that it reported.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use cubecl::bytes::Bytes;
 use cubecl::prelude::Client;
@@ -9,6 +9,7 @@ use cubecl::server::Handle;
 use cubecl::wgpu::WgpuDevice;
 use cubecl::{MemoryAllocationMode, MemoryScope};
 
+use super::failure::Failure;
 use super::lock;
 use super::readback::Readback;
 use crate::DeviceError;
@@ -31,8 +32,7 @@ pub(super) struct Gpu {
     pub max_buffer: u64,
     /// Locked for each call, and for the whole of a capture, which another thread's work must not enter.
     pub client: Mutex<Client>,
-    /// Once set, nothing read from the device can be trusted.
-    pub failure: Arc<OnceLock<DeviceError>>,
+    pub failure: Arc<Failure>,
     pub peak_bytes: AtomicU64,
     pub traffic: Mutex<Traffic>,
     /// Each read holds a clone until it ends.
@@ -44,17 +44,9 @@ impl Gpu {
         lock(&self.client)
     }
 
-    /// Reports a failure of the device, which explains whatever else went wrong, before `result`'s own.
-    pub fn check<T>(&self, result: Result<T, impl std::fmt::Display>) -> Result<T, DeviceError> {
-        match self.failure.get() {
-            Some(failure) => Err(failure.clone()),
-            None => result.map_err(DeviceError::failed),
-        }
-    }
-
     pub fn flush(&self) {
-        if let Err(error) = self.client().flush() {
-            self.failure.get_or_init(|| DeviceError::failed(error));
+        if let Err(error) = self.failure.call(|| self.client().flush()) {
+            self.failure.set(error);
         }
     }
 
@@ -76,19 +68,20 @@ impl Gpu {
 
     pub async fn finish(&self) -> Result<(), DeviceError> {
         self.note_memory();
-        let done = self.client().sync();
-        self.check(done.await)
+        let done = self.failure.survive(|| self.client().sync())?;
+        self.failure.clone().wait(done).await
     }
 
     /// Queues the copy at once, so that later work does not change what is read.
-    pub fn read(self: &Arc<Self>, handle: Handle) -> impl Future<Output = Result<Bytes, DeviceError>> + use<> {
+    pub fn read(&self, handle: Handle) -> impl Future<Output = Result<Bytes, DeviceError>> + use<> {
         lock(&self.traffic).bytes_read += handle.size_in_used();
-        let (gpu, under_way, locked) = (self.clone(), self.reads.clone(), self.client());
+        let (failure, under_way, locked) = (self.failure.clone(), self.reads.clone(), self.client());
         let client = locked.clone();
-        let read = Readback::start(async move { client.read_async(vec![handle]).await });
+        let read = Readback::start(failure.clone().wait(async move { client.read_async(vec![handle]).await }));
         async move {
             let _under_way = under_way;
-            gpu.check(read.await).map(|mut buffers| buffers.remove(0))
+            let mut buffers = read.await?;
+            failure.get().map_or_else(|| Ok(buffers.remove(0)), Err)
         }
     }
 
@@ -105,7 +98,8 @@ impl Gpu {
 
     /// Returns the most memory that buffers were seen to hold.
     pub fn note_memory(&self) -> u64 {
-        let bytes = self.client().memory_report(MemoryScope::Device).usage().bytes_reserved;
+        let report = self.failure.survive(|| self.client().memory_report(MemoryScope::Device));
+        let bytes = report.map_or(0, |report| report.usage().bytes_reserved);
         self.peak_bytes.fetch_max(bytes, Ordering::Relaxed).max(bytes)
     }
 }

@@ -116,7 +116,7 @@ impl Device {
     pub fn release_unused(&self) {
         if let Some(gpu) = &self.gpu {
             // A device that cannot do this has failed, and the next read says so.
-            let _ = gpu.client().memory_cleanup();
+            let _ = gpu.failure.survive(|| gpu.client().memory_cleanup());
         }
     }
 

@@ -49,6 +49,27 @@ pub(super) struct Log {
     pub runs: bool,
     pub dispatches: Mutex<usize>,
     operations: Mutex<Vec<(Work, Seconds)>>,
+    submissions: Mutex<Submissions>,
+}
+
+/// Multiplications and additions.
+#[derive(Default)]
+struct Submissions {
+    open: u64,
+    largest: u64,
+}
+
+impl Log {
+    /// Here the work so far would go to the device.
+    pub fn end_submission(&self) {
+        lock(&self.submissions).open = 0;
+    }
+
+    fn count(&self, work: &Work) {
+        let mut submissions = lock(&self.submissions);
+        submissions.open += work.flops;
+        submissions.largest = submissions.largest.max(submissions.open);
+    }
 }
 
 /// Notes each operation that goes through its device.
@@ -83,6 +104,11 @@ impl Meter {
         *lock(&self.log.dispatches)
     }
 
+    /// The most multiplications and additions so far between one [`Device::flush`] or [`Device::finish`] and the next.
+    pub fn largest_submission(&self) -> u64 {
+        lock(&self.log.submissions).largest
+    }
+
     /// The operations since the last call, in order.
     pub async fn take(&self) -> Result<Vec<Measured>, DeviceError> {
         self.device.finish().await?;
@@ -104,6 +130,7 @@ pub(crate) struct Span<'a> {
 impl Drop for Span<'_> {
     fn drop(&mut self) {
         let seconds = self.stop.take().map_or_else(|| Box::pin(async { Ok(0.0) }) as Seconds, |stop| stop());
+        self.log.count(&self.work);
         lock(&self.log.operations).push((std::mem::take(&mut self.work), seconds));
     }
 }
@@ -120,9 +147,9 @@ impl Device {
             let start = Instant::now();
             return Box::new(move || Box::pin(std::future::ready(Ok(start.elapsed().as_secs_f64()))));
         };
-        let window = gpu.client().profile_start();
+        let window = gpu.failure.call(|| gpu.client().profile_start());
         Box::new(move || {
-            let duration = gpu.check(window.and_then(|window| gpu.client().profile_end(window)));
+            let duration = window.and_then(|window| gpu.failure.call(|| gpu.client().profile_end(window)));
             Box::pin(async move { Ok(duration?.resolve().await.map_or(0.0, |ticks| ticks.duration().as_secs_f64())) })
         })
     }

@@ -1,5 +1,6 @@
 //! The compute device: where tensors live and how kernels reach it.
 
+mod failure;
 mod gpu;
 mod guard;
 #[cfg(not(target_family = "wasm"))]
@@ -139,16 +140,30 @@ impl Device {
     /// Submits the work queued so far. Long work calls this as it goes, since Windows resets a GPU that stays in one
     /// submission for two seconds.
     pub fn flush(&self) {
-        if let (Some(gpu), Mode::Run) = (&self.gpu, &self.mode) {
-            gpu.flush();
+        match (&self.gpu, &self.mode) {
+            (Some(gpu), Mode::Run) => gpu.flush(),
+            (_, Mode::Meter(log)) => log.end_submission(),
+            _ => {}
         }
     }
 
     /// Waits until the device has done all the work queued so far.
     pub async fn finish(&self) -> Result<(), DeviceError> {
+        if let Mode::Meter(log) = &self.mode {
+            log.end_submission();
+        }
         match &self.gpu {
             Some(gpu) => gpu.finish().await,
             None => Ok(()),
+        }
+    }
+
+    /// Fails if the GPU has failed for good, so that only opening it again can help.
+    pub fn check_usable(&self) -> Result<(), DeviceError> {
+        match self.gpu.as_ref().and_then(|gpu| gpu.failure.get()) {
+            // Asking less of it now would not help.
+            Some(DeviceError::OutOfMemory(_)) => Err(DeviceError::Failed("it ran out of memory earlier".into())),
+            failure => failure.map_or(Ok(()), Err),
         }
     }
 

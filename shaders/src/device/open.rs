@@ -1,13 +1,14 @@
 //! Finding an adapter and opening it.
 
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use burn::backend::StreamId;
 use cubecl::wgpu::{RuntimeOptions, WgpuSetup, try_init_device};
 use serde::Serialize;
 use wgpu::{Adapter, Backend, Backends, DeviceType, Instance};
 
+use super::failure::Failure;
 use super::{Device, Gpu, lock};
 use crate::DeviceError;
 
@@ -151,17 +152,37 @@ fn absent(choice: DeviceChoice) -> DeviceError {
     DeviceError::Unavailable { api, remedy: remedy.into() }
 }
 
+/// Refuses an adapter on which some kernel would fail.
+fn check_adapter(adapter: &Adapter) -> Result<(), DeviceError> {
+    if cfg!(target_family = "wasm") && !adapter.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
+        // cubecl panics on such an adapter.
+        return Err(DeviceError::Unsupported("lacks the feature `timestamp-query`".into()));
+    }
+    let offered = adapter.limits();
+    let invocations = offered.max_compute_invocations_per_workgroup.min(offered.max_compute_workgroup_size_x);
+    let limits = [
+        ("storage buffers a shader", offered.max_storage_buffers_per_shader_stage, 8),
+        ("invocations a workgroup", invocations, 256),
+        ("bytes of workgroup memory", offered.max_compute_workgroup_storage_size, 16_384),
+        ("workgroups a dimension", offered.max_compute_workgroups_per_dimension, 65_535),
+        ("MiB a buffer", (largest_buffer(adapter) >> 20) as u32, 128),
+    ];
+    match limits.into_iter().find(|(_, has, needed)| has < needed) {
+        Some((what, has, needed)) => {
+            Err(DeviceError::Unsupported(format!("allows {has} {what}, and Ocellus needs {needed}")))
+        }
+        None => Ok(()),
+    }
+}
+
 async fn connect(instance: Instance, adapter: Adapter) -> Result<Gpu, DeviceError> {
     let info = adapter.get_info();
     let api = api_name(info.backend);
     let refused = |cause: String| DeviceError::Unavailable {
         api,
-        remedy: format!("{cause}; update the graphics driver or the browser, or run on the CPU"),
+        remedy: format!("{cause}; update the graphics driver or the browser, or {}", DeviceError::LAST_RESORT),
     };
-    if cfg!(target_family = "wasm") && !adapter.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
-        // cubecl panics on such an adapter.
-        return Err(refused("the adapter lacks `timestamp-query`".into()));
-    }
+    check_adapter(&adapter)?;
 
     // Every limit but the buffer sizes stays at WebGPU's minimum, so that each device runs what all of them must.
     let (offered, max_buffer) = (adapter.limits(), largest_buffer(&adapter));
@@ -203,30 +224,9 @@ async fn connect(instance: Instance, adapter: Adapter) -> Result<Gpu, DeviceErro
         subgroups: features.contains(wgpu::Features::SUBGROUP) && !cfg!(target_family = "wasm"),
         max_buffer,
         client: Mutex::new(client),
-        failure: watch(&device),
+        failure: Failure::watch(&device),
         peak_bytes: AtomicU64::new(0),
         traffic: Mutex::default(),
         reads: Arc::default(),
     })
-}
-
-/// Replaces cubecl's handlers, which panic, with ones that keep the first failure for the next read to report.
-fn watch(device: &wgpu::Device) -> Arc<OnceLock<DeviceError>> {
-    let failure = Arc::new(OnceLock::new());
-    let out_of_memory = || DeviceError::OutOfMemory("the GPU ran out of memory".into());
-    let (lost, uncaptured) = (failure.clone(), failure.clone());
-    device.set_device_lost_callback(move |_, message| {
-        // wgpu gives the device up when an allocation of its own fails, such as an upload's staging buffer.
-        lost.get_or_init(|| match message.to_lowercase().contains("out of memory") {
-            true => out_of_memory(),
-            false => DeviceError::failed(format!("the device was lost: {message}")),
-        });
-    });
-    device.on_uncaptured_error(Arc::new(move |error| {
-        uncaptured.get_or_init(|| match error {
-            wgpu::Error::OutOfMemory { .. } => out_of_memory(),
-            other => DeviceError::failed(other),
-        });
-    }));
-    failure
 }

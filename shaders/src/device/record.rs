@@ -72,7 +72,7 @@ impl<T: Clone + Send> Recording<T> {
         gpu.note_step();
         let _no_capture_meanwhile = gpu.client();
         // SAFETY: `captured` keeps every buffer of the graph alive, and all work is on the one stream.
-        gpu.check(unsafe { captured.graph.replay() })?;
+        gpu.failure.call(|| unsafe { captured.graph.replay() })?;
         Ok(captured.output.clone())
     }
 }
@@ -94,9 +94,9 @@ fn capture<T>(device: &Device, gpu: &Gpu, step: impl FnOnce(&Device) -> T) -> Re
     gpu.note_memory();
 
     let client = gpu.client();
-    gpu.check(client.graph_prepare().and_then(|()| client.start_capture()))?;
+    gpu.failure.call(|| client.graph_prepare().and_then(|()| client.start_capture()))?;
     tape.take().into_iter().for_each(|([x, y, z], launch)| launch(&client, CubeCount::Static(x, y, z)));
-    let graph = gpu.check(client.stop_capture())?;
+    let graph = gpu.failure.call(|| client.stop_capture())?;
     let buffers = std::mem::take(&mut *lock(&tape.buffers));
     Ok(Captured { graph, output, _buffers: buffers })
 }

@@ -33,11 +33,14 @@ struct Client {
     held: (Turn, Scratch),
 }
 
-/// Returns once no job is left and none can come.
-pub fn run(model: &Model, jobs: &Receiver<Job>, queue: &Queue) {
+/// Returns once no job is left and none can come. After the GPU has failed for good, each job gets that error, and so does
+/// the caller.
+pub fn run(model: &Model, jobs: &Receiver<Job>, queue: &Queue) -> Result<(), Problem> {
     let (mut scheduler, mut clients) = (model.scheduler(), HashMap::new());
     loop {
-        let Ok(awaited) = scheduler.is_empty().then(|| jobs.recv()).transpose() else { return };
+        let Ok(awaited) = scheduler.is_empty().then(|| jobs.recv()).transpose() else {
+            return Ok(scheduler.check_device()?);
+        };
         for Job { id, prepared, turn, updates } in awaited.into_iter().chain(jobs.try_iter()) {
             let client =
                 Client { id, updates, has_heard: false, started: Instant::now(), held: (turn, prepared.scratch) };
@@ -49,7 +52,8 @@ pub fn run(model: &Model, jobs: &Receiver<Job>, queue: &Queue) {
         let Some((ticket, event)) = block_on(scheduler.next_event()) else { continue };
         let update = event.map_err(Problem::from);
         if let Ok(Event::Done(_)) | Err(_) = update {
-            clients.remove(&ticket).expect("each ticket was entered").finish(update, queue);
+            queue.set_stuck(scheduler.check_device().is_err());
+            clients.remove(&ticket).expect("each ticket was entered").finish(update);
         } else if let Some(client) = clients.get_mut(&ticket) {
             client.tell(update);
         }
@@ -64,17 +68,13 @@ impl Client {
         self.has_heard = true;
     }
 
-    fn finish(self, last: Update, queue: &Queue) {
+    fn finish(self, last: Update) {
         let Self { id, updates, started, held, .. } = self;
         match &last {
             Ok(Event::Done(answer)) => {
-                queue.set_stuck(false);
                 terminal::note(&format!("{id}: {}, {:.2} s", summary(answer), started.elapsed().as_secs_f64()));
             }
-            Err(problem) if problem.is_of_the_device() => {
-                queue.set_stuck(true);
-                terminal::note(&format!("{id}: {}", problem.message));
-            }
+            Err(problem) if problem.is_of_the_device() => terminal::note(&format!("{id}: {}", problem.message)),
             Err(problem) => terminal::note(&format!("{id}: {}", problem.code)),
             Ok(_) => {}
         }

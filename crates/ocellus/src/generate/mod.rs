@@ -53,6 +53,7 @@ struct Streamed {
 
 async fn answer(model: &Loaded, request: Request, events: &Events) -> Result<Answer, Error> {
     let started = Instant::now();
+    model.device.check_usable()?;
     match request.checked_options()?.audio_window.filter(|_| request.has(Input::Audio)) {
         Some(seconds) => windows::answer(model, request, seconds, events, started).await,
         None => answer_once(model, request, events, started).await,

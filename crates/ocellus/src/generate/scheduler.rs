@@ -94,6 +94,11 @@ impl Scheduler {
         self.next().await
     }
 
+    /// Fails once the GPU has been lost or has run out of memory. Every request then fails, until the model is loaded again.
+    pub fn check_device(&self) -> Result<(), Error> {
+        Ok(self.model.device.check_usable()?)
+    }
+
     fn note_company(&self) {
         self.members.iter().for_each(|member| member.seat().set_company(self.members.len() > 1));
     }
