@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::blocks::network;
 
 /// Qwen2-VL-7B's widths with one layer in the tower and one in the decoder, and weights of zero.
-fn write_checkpoint(folder: &Path) {
+pub fn write_checkpoint(folder: &Path) {
     let config = json!({
         "model_type": "qwen2_vl", "hidden_size": 3584, "intermediate_size": 8, "num_hidden_layers": 1, "vocab_size": 8,
         "num_attention_heads": 28, "num_key_value_heads": 4, "tie_word_embeddings": true, "vision_config": {"depth": 1},
