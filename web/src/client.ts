@@ -1,9 +1,9 @@
 /** A worker behind promises. */
 
 import { is } from "./arguments.js";
-import { messageOf, OcellusError } from "./error.js";
+import { crashed, messageOf, OcellusError } from "./error.js";
 import { jobOf } from "./job.js";
-import type { Calls, Description, FromWorker, Media, Request, Settings, ToWorker } from "./protocol.js";
+import type { Calls, Description, Failure, FromWorker, Media, Request, Settings, ToWorker } from "./protocol.js";
 import type {
   Answer,
   Benchmark,
@@ -38,6 +38,10 @@ function startWorker(): Worker {
   }
 }
 
+function errorOf({ code, message }: Failure): OcellusError {
+  return new OcellusError(code, message);
+}
+
 function showNote(progress: LoadProgress): void {
   if (progress.stage === "note") console.warn(progress.text);
 }
@@ -49,13 +53,15 @@ export class Client {
   readonly #ending = new AbortController();
   #nextId = 0;
 
-  /** Aborts when the client is closed or crashes, with the error that every call then fails with. */
+  /** Aborts when the client is closed, crashes or loses its GPU, with the error that every call then fails with. */
   readonly ended = this.#ending.signal;
 
   constructor() {
     this.#worker.addEventListener("message", ({ data }: MessageEvent<FromWorker>) => this.#receive(data));
     // The event has no message when the worker's scripts could not be fetched.
-    this.#worker.addEventListener("error", (event) => this.#crash(event.message || "its scripts did not load"));
+    this.#worker.addEventListener("error", ({ message }) => {
+      this.#end(errorOf(crashed(message || "its scripts did not load")));
+    });
   }
 
   load(model: ModelLocation, settings: LoadSettings, onEvent = showNote): Promise<Description> {
@@ -122,24 +128,14 @@ export class Client {
   }
 
   #receive(message: FromWorker): void {
-    if (message.kind === "crashed") {
-      this.#crash(message.message);
+    if (message.kind === "ended") {
+      this.#end(errorOf(message.failure));
       return;
     }
     const call = this.#pending.get(message.id);
     if (message.kind === "event") call?.onEvent?.(message.event);
     else if (message.kind === "done") call?.resolve(message.output);
-    else this.#fail(call, new OcellusError(message.failure.code, message.failure.message));
-  }
-
-  /** A device that has failed stays so, and only a new worker gets another. */
-  #fail(call: Pending | undefined, error: OcellusError): void {
-    if (error.code === "device_failed") this.#end(error);
-    else call?.reject(error);
-  }
-
-  #crash(cause: string): void {
-    this.#end(new OcellusError("crashed", `the worker stopped: ${cause}; the browser's console may say more`));
+    else call?.reject(errorOf(message.failure));
   }
 
   #end(reason: OcellusError): void {

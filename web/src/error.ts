@@ -13,6 +13,11 @@ export class OcellusError extends Error {
   }
 }
 
+/** The failure of a worker that has trapped or could not start. */
+export function crashed(cause: string): { code: string; message: string } {
+  return { code: "crashed", message: `the worker stopped: ${cause}; the browser's console may say more` };
+}
+
 export function hasCode(error: unknown, ...codes: string[]): boolean {
   return error instanceof OcellusError && codes.includes(error.code);
 }

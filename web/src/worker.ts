@@ -1,6 +1,7 @@
 /** Runs the wasm module off the page's thread. A worker serves one model, one inspection or one self-test. */
 
-import { OcellusError } from "./error.js";
+import { DeviceWatch } from "./device-watch.js";
+import { crashed, OcellusError } from "./error.js";
 import { GpuCounter } from "./gpu-counter.js";
 import { encode } from "./media/encode.js";
 import type { Call, Description, Failure, FromWorker, ToWorker } from "./protocol.js";
@@ -11,16 +12,31 @@ import init, { Model, selfTest } from "./wasm/ocellus.js";
 let model: Model | undefined;
 /** The calls that have neither ended nor been cancelled. */
 const wanted = new Set<number>();
+let isEnding = false;
+const device = new DeviceWatch((failure) => void end(failure));
 const ready = init();
 
 function send(message: FromWorker): void {
-  postMessage(message);
+  if (!isEnding) postMessage(message);
 }
 
-/** A trap leaves the module's memory in an unknown state, so nothing may run after one. */
-function crash(cause: unknown): void {
-  send({ kind: "crashed", message: String(cause) });
+/** Tells the page that this worker can do no more. Only a new one gets another device. */
+async function end(failure: Failure | Promise<Failure>): Promise<void> {
+  if (isEnding) return;
+  isEnding = true;
+  postMessage({ kind: "ended", failure: await failure } satisfies FromWorker);
   close();
+}
+
+/** A trap leaves the module's memory in an unknown state, so nothing that it says after one is passed on. */
+function crash(cause: unknown): void {
+  void end(device.explain(crashed(String(cause))));
+}
+
+function fail(id: number, { code, message }: Failure): void {
+  if (code === "device_failed") void end(device.explain({ code, message }));
+  else if (device.hasFailed) void end({ code, message });
+  else send({ kind: "failed", id, failure: { code, message } });
 }
 
 function isFailure(error: unknown): error is Failure {
@@ -95,7 +111,7 @@ async function answer(call: Call): Promise<void> {
   try {
     send({ kind: "done", id: call.id, output: await perform(call) });
   } catch (error) {
-    if (isFailure(error)) send({ kind: "failed", id: call.id, failure: { code: error.code, message: error.message } });
+    if (isFailure(error)) fail(call.id, error);
     else crash(error);
   } finally {
     wanted.delete(call.id);
@@ -108,5 +124,10 @@ addEventListener("message", ({ data }: MessageEvent<ToWorker>) => {
 });
 
 // A trap inside an asynchronous call is thrown outside that call's promise, which then never settles.
-addEventListener("error", (event) => crash(event.error ?? event.message));
+addEventListener("error", (event) => {
+  // Otherwise the page would hear of it before its cause is known.
+  event.preventDefault();
+  console.error(event.error ?? event.message);
+  crash(event.error ?? event.message);
+});
 addEventListener("unhandledrejection", (event) => crash(event.reason));

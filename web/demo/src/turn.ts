@@ -9,7 +9,7 @@ import { make } from "./dom.js";
 import { count, messageOf } from "./format.js";
 import { type Question, refusal } from "./question.js";
 import { type Exchange, request } from "./request.js";
-import { choice, ready, unload } from "./session.js";
+import { choice, loaded, ready, unload } from "./session.js";
 import type { Settings } from "./settings.js";
 import { TASKS } from "./tasks.js";
 
@@ -71,8 +71,8 @@ export class Turn implements Exchange {
       view.finish(reply);
       announce(typeof reply.result === "object" ? "The task is done" : `Answer: ${reply.result ?? view.text}`);
     } catch (error) {
-      // A device that has run out of memory may refuse all later work.
-      if (error instanceof Error && "code" in error && error.code === "out_of_memory") unload();
+      // Its GPU was lost or ran out of memory. The next question loads it again.
+      if (loaded.value?.usable === false) unload();
       if (signal.aborted) view.stop();
       else view.fail(messageOf(error));
       announce(signal.aborted ? "Stopped" : "");

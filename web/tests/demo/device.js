@@ -1,7 +1,23 @@
-/** The device, its self-test, and browsers without WebGPU. */
+/** The device, its self-test, its loss, and browsers without WebGPU. */
 
 import assert from "node:assert/strict";
-import { assertAccessible, button, clipboard, openModels, pageTest, rescript, screenshot, started } from "./visit.js";
+import { named, TINY } from "../cases.js";
+import { lossInMidAnswer } from "../faults.js";
+import {
+  answered,
+  ask,
+  assertAccessible,
+  button,
+  clipboard,
+  configure,
+  lastAnswer,
+  openModels,
+  pageTest,
+  rescript,
+  screenshot,
+  started,
+  useModel,
+} from "./visit.js";
 
 pageTest(
   "runs the self-test, and gives a report to copy",
@@ -46,4 +62,18 @@ pageTest("says what to do without WebGPU", {}, async (page) => {
   await page.reload();
   await started(page);
   await page.getByRole("alert").getByText("current Chrome").waitFor();
+});
+
+pageTest("says that the GPU was lost, and Retry loads the model again", { webgpu: true }, async (page) => {
+  const { prompt, max_new_tokens, expected } = named(TINY, "llama-plain");
+  await configure(page, { "Longest answer": max_new_tokens });
+  await useModel(page, "./fixtures/tiny-llama");
+  await page.workers().at(-1).evaluate(lossInMidAnswer);
+  await ask(page, prompt);
+  assert.match(await lastAnswer(page).getByRole("alert").textContent(), /^the GPU was lost/);
+  assert.equal(await page.locator("#model-state.on").count(), 0);
+
+  await answered(page, () => button(page, "Retry").click());
+  await button(page, "Copy").click();
+  assert.equal(await clipboard(page), expected.text);
 });
