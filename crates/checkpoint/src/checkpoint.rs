@@ -16,6 +16,8 @@ pub(crate) const INDEX: &str = "model.safetensors.index.json";
 
 /// The largest text file that is read. Published tokenizers reach about a quarter of this.
 pub const MAX_TEXT_BYTES: u64 = 128 << 20;
+/// The largest file that is read as a tree of JSON values, which can take 40 times its size.
+const MAX_TREE_BYTES: u64 = 16 << 20;
 /// Enough of a file's start to tell what it is.
 const SNIFF_BYTES: u64 = 256;
 
@@ -48,9 +50,13 @@ impl Checkpoint {
 
     /// The text of `file` without a byte-order mark, or `None` if there is no such file.
     pub async fn text(&self, file: &str) -> Result<Option<String>, CheckpointError> {
+        self.text_within(file, MAX_TEXT_BYTES).await
+    }
+
+    async fn text_within(&self, file: &str, limit: u64) -> Result<Option<String>, CheckpointError> {
         let Some(size) = self.source.size(file).await? else { return Ok(None) };
-        if size > MAX_TEXT_BYTES {
-            return Err(self.invalid(file, format!("has {size} bytes, and a text file may have {MAX_TEXT_BYTES}")));
+        if size > limit {
+            return Err(self.invalid(file, format!("has {size} bytes, and a text file of its kind may have {limit}")));
         }
         let bytes = self.read_exact(file, 0, size as usize).await?;
         self.refuse_stand_in(file, &bytes)?;
@@ -59,7 +65,7 @@ impl Checkpoint {
 
     /// The parsed content of `file`, or `None` if there is no such file.
     pub async fn json(&self, file: &str) -> Result<Option<Value>, CheckpointError> {
-        self.parsed(file).await
+        self.parsed(file, MAX_TREE_BYTES).await
     }
 
     /// Like [`Self::text`], but a missing file is an error.
@@ -87,7 +93,7 @@ impl Checkpoint {
         let mut tensors = match self.tensors_in(WEIGHTS).await? {
             Some(tensors) => tensors,
             None => {
-                let index = self.parsed::<Index>(INDEX).await?;
+                let index = self.parsed::<Index>(INDEX, MAX_TEXT_BYTES).await?;
                 let mut index = index.ok_or_else(|| CheckpointError::NoWeights { model: self.name() })?;
                 index.weight_map.retain(|name, _| wanted(name));
                 self.sharded_tensors(index).await?
@@ -142,7 +148,8 @@ impl Checkpoint {
         }
         let mut tensors = BTreeMap::<String, TensorInfo>::new();
         for shard in shards {
-            for (name, tensor) in self.tensors_in(shard).await?.ok_or_else(|| self.missing(shard))? {
+            let missing = || CheckpointError::MissingShard { model: self.name(), file: shard.to_owned() };
+            for (name, tensor) in self.tensors_in(shard).await?.ok_or_else(missing)? {
                 if let Some(first) = tensors.get(&name) {
                     return Err(self.invalid(shard, format!("holds {}, and so does {}", quoted(&name), first.file)));
                 }
@@ -152,7 +159,11 @@ impl Checkpoint {
         // A tensor that the index leaves out is kept, as transformers keeps it.
         for (name, shard) in &index.weight_map {
             if tensors.get(name).is_none_or(|tensor| tensor.file != *shard) {
-                return Err(self.invalid(shard, format!("lacks {}, which {INDEX} places there", quoted(name))));
+                return Err(CheckpointError::StaleIndex {
+                    model: self.name(),
+                    file: shard.clone(),
+                    tensor: quoted(name),
+                });
             }
         }
         Ok(tensors)
@@ -168,8 +179,8 @@ impl Checkpoint {
         safetensors::parse_header(&header, file, size).map(Some).map_err(|cause| self.invalid(file, cause))
     }
 
-    async fn parsed<T: DeserializeOwned>(&self, file: &str) -> Result<Option<T>, CheckpointError> {
-        let Some(text) = self.text(file).await? else { return Ok(None) };
+    async fn parsed<T: DeserializeOwned>(&self, file: &str, limit: u64) -> Result<Option<T>, CheckpointError> {
+        let Some(text) = self.text_within(file, limit).await? else { return Ok(None) };
         serde_json::from_str(&text).map(Some).map_err(|error| match error.is_data() {
             true => self.invalid(file, format!("has the wrong structure: {}", quoted(&error.to_string()))),
             false => self.invalid(file, format!("is not valid JSON: {error}")),

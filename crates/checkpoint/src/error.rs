@@ -3,6 +3,10 @@
 use std::io;
 use std::path::PathBuf;
 
+/// Some converters copy their source's index beside the shards that they write.
+const STALE_INDEX: &str =
+    "the index is left from another export, so get the one that belongs to these shards or export the model again";
+
 /// Why a checkpoint could not be read. Each message is one line that names the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -37,8 +41,9 @@ pub enum CheckpointError {
 
     /// The model is gated or private.
     #[error(
-        "access to {model} was denied, as it is gated or private; accept its terms on its hub page and set HF_TOKEN \
-         to a token that can read it"
+        "access to {model} was denied, as it is gated or private; ask for access or accept its terms at \
+         https://huggingface.co/{model}, and set HF_TOKEN to a current token from https://huggingface.co/settings/tokens \
+         that can read it"
     )]
     Denied { model: String },
 
@@ -70,13 +75,31 @@ pub enum CheckpointError {
     #[error("cannot fetch {url}: {cause}; check the URL, or download the file and give its path")]
     Unfetchable { url: String, cause: String },
 
-    /// The hub is throttling this client.
-    #[error("the hub is limiting the rate of requests for {model}; wait a few minutes, or set HF_TOKEN")]
-    RateLimited { model: String },
+    /// The hub is throttling this client. `wait` is the pause that it asked for, in words.
+    #[error("the hub is limiting the rate of requests for {model}; wait {wait}, or set HF_TOKEN")]
+    RateLimited { model: String, wait: String },
 
     /// The model lacks a file that it needs.
     #[error("{model} has no {file}; use a complete checkpoint, as transformers' save_pretrained writes it")]
     MissingFile { model: String, file: String },
+
+    /// The index lists a file of weights that the model lacks.
+    #[error(
+        "{model} has no {file}, which model.safetensors.index.json lists; download that shard or, if the shards have \
+         other names, {STALE_INDEX}"
+    )]
+    MissingShard { model: String, file: String },
+
+    /// A shard does not hold a tensor that the index places in it. `tensor` is quoted.
+    #[error("{file} of {model} lacks {tensor}, which model.safetensors.index.json places there; {STALE_INDEX}")]
+    StaleIndex { model: String, file: String, tensor: String },
+
+    /// A tensor holds NaN or an infinity.
+    #[error(
+        "{file} of {model} has a value that is infinite or not a number in the tensor {tensor:?}; the weights are \
+         damaged, so download or export them again"
+    )]
+    NotFinite { model: String, file: String, tensor: String },
 
     /// The model has no weights in the safetensors format.
     #[error(
@@ -120,8 +143,9 @@ impl CheckpointError {
             Self::InUse { .. } => "in_use",
             Self::Network { .. } | Self::Unfetchable { .. } => "network",
             Self::RateLimited { .. } => "rate_limited",
-            Self::MissingFile { .. } | Self::NoWeights { .. } => "missing_file",
-            Self::LfsPointer { .. } | Self::Invalid { .. } => "invalid_checkpoint",
+            Self::MissingFile { .. } | Self::MissingShard { .. } | Self::NoWeights { .. } => "missing_file",
+            Self::LfsPointer { .. } | Self::Invalid { .. } | Self::StaleIndex { .. } => "invalid_checkpoint",
+            Self::NotFinite { .. } => "not_a_number",
             Self::OutOfRange { .. } => "out_of_range",
             Self::Reported { code, .. } => code,
             Self::Io { .. } | Self::LinkedFolder { .. } => "io",
@@ -140,6 +164,9 @@ fn io_remedy(cause: &io::Error) -> &'static str {
     match cause.kind() {
         StorageFull | QuotaExceeded => "free some space, or set HF_HOME to a folder on a larger disk",
         PermissionDenied | ReadOnlyFilesystem => "fix its permissions, or use another folder (HF_HOME moves the cache)",
+        FileTooLarge => {
+            "raise the limit on a file's size, or set HF_HOME to a folder on a disk that takes larger files"
+        }
         OutOfMemory => "close other programs and try again",
         _ => "check the path and its disk",
     }

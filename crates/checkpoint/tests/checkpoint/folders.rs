@@ -88,7 +88,9 @@ fn bad_text_files_are_refused_by_cause() {
 fn huge_files_folders_and_broken_links_are_refused_unread() {
     let (dir, checkpoint) = folder(&[]);
     fs::File::create(dir.path().join("huge")).unwrap().set_len(MAX_TEXT_BYTES + 1).unwrap();
-    assert_fails(block_on(checkpoint.text("huge")), "invalid_checkpoint", &["a text file may have"]);
+    assert_fails(block_on(checkpoint.text("huge")), "invalid_checkpoint", &["huge", "may have"]);
+    fs::File::create(dir.path().join("tree")).unwrap().set_len(17 << 20).unwrap();
+    assert_fails(block_on(checkpoint.json("tree")), "invalid_checkpoint", &["tree", "may have"]);
     fs::create_dir(dir.path().join("sub")).unwrap();
     assert_fails(block_on(checkpoint.text("sub")), "invalid_checkpoint", &["not a regular file"]);
     #[cfg(unix)]

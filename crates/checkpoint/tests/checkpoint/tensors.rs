@@ -95,7 +95,8 @@ fn the_index_is_followed_and_checked_against_its_shards() {
         tensors.values().map(|tensor| block_on(checkpoint.read(tensor, 0, 2))).collect::<Result<Vec<_>, _>>()
     };
     assert_eq!(tensors_of(json!({"a": "1", "b": "2"})).unwrap(), [[1, 1], [2, 2]]);
-    assert_fails(tensors_of(json!({"a": "1", "b": "gone"})), "missing_file", &["gone"]);
+    assert_fails(tensors_of(json!({"a": "1", "b": "gone"})), "missing_file", &["gone", INDEX, "another export"]);
+    assert_fails(tensors_of(json!({"renamed": "1"})), "invalid_checkpoint", &["renamed", INDEX, "another export"]);
     for (weight_map, cause) in [
         (json!({"a": "2", "b": "1"}), "lacks \"a\""),
         (json!({"a": "1", "c": "1"}), "lacks \"c\""),
