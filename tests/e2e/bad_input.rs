@@ -118,13 +118,3 @@ fn a_tokenizer_whose_parts_contradict_each_other() {
     copy.edit_json("tokenizer.json", |file| file["model"]["continuing_subword_prefix"] = "#######".into());
     ask(copy.path()).assert_refused("tokenizer.json");
 }
-
-#[test]
-fn weights_that_give_nan() {
-    let copy = CheckpointCopy::of(TINY_LLAMA);
-    copy.edit("model.safetensors", |bytes| {
-        let middle = bytes.len() / 2;
-        bytes[middle..].fill(0xff);
-    });
-    ask(copy.path()).assert_refused("not a number");
-}

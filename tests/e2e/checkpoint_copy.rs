@@ -75,6 +75,28 @@ impl CheckpointCopy {
         });
     }
 
+    /// Puts `values` at the start of a tensor of any file of weights.
+    pub fn overwrite(&self, file: &str, name: &str, values: &[u8]) {
+        self.edit(file, |bytes| {
+            let mut tensors = Tensor::read_all(bytes);
+            let index = position(&tensors, name);
+            tensors[index].data[..values.len()].copy_from_slice(values);
+            *bytes = Tensor::write_all(&tensors);
+        });
+    }
+
+    /// Changes the header of a file of weights, and leaves the tensors' bytes as they are.
+    pub fn edit_header(&self, file: &str, change: impl FnOnce(&mut Value)) {
+        self.edit(file, |bytes| {
+            let (length, rest) = bytes.split_first_chunk().unwrap();
+            let (header, data) = rest.split_at(u64::from_le_bytes(*length) as usize);
+            let mut header: Value = serde_json::from_slice(header).unwrap();
+            change(&mut header);
+            let header = header.to_string();
+            *bytes = [&(header.len() as u64).to_le_bytes()[..], header.as_bytes(), data].concat();
+        });
+    }
+
     pub fn remove_tensor(&self, name: &str) {
         self.edit_tensors(|tensors| drop(tensors.remove(position(tensors, name))));
     }

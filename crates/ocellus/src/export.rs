@@ -10,8 +10,9 @@ use ocellus_checkpoint::{Checkpoint, Source};
 use ocellus_models::{Family, Input, Quantized};
 
 use crate::load::NOTHING_TO_QUANTIZE;
+use crate::plan::Defaults;
 use crate::survey::Subject;
-use crate::text::Tokenizer;
+use crate::text::{ChatTemplate, Tokenizer};
 use crate::{Error, LoadProgress, Loader, other_formats};
 
 /// The files beside the weights that a runtime or a licence may need.
@@ -44,9 +45,14 @@ impl Loader {
         let work = async {
             let config = checkpoint.required_json("config.json").await?;
             let tokenizer_config = checkpoint.json("tokenizer_config.json").await?.unwrap_or_default();
-            Tokenizer::read(&checkpoint, &tokenizer_config, Family::of(&config)?).await?;
+            // What could not be loaded is not written.
+            let family = Family::of(&config)?;
+            let tokenizer = Tokenizer::read(&checkpoint, &tokenizer_config, family).await?;
+            ChatTemplate::read(&checkpoint, &tokenizer_config).await?;
+            Defaults::read(&checkpoint, &config, family, &tokenizer).await?;
             let whole = Subject { inputs: Input::ALL, ..self.subject(&checkpoint, &config, None) };
             let source = whole.quantized(self.quantization).await?;
+            source.check_copied().await?;
             if !source.changes_anything() {
                 self.report(LoadProgress::Note(NOTHING_TO_QUANTIZE));
             }

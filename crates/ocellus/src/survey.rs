@@ -39,8 +39,12 @@ impl Subject<'_> {
         self.seen_through(quantization, |view| Box::new(view)).await
     }
 
-    /// The same, to load. The source may store it.
+    /// The same, to load. The source may store it. Every name and shape is checked first, so that a fault in the last
+    /// layer does not wait for gigabytes of weights.
     pub async fn checkpoint_to_load(self, quantization: Quantization) -> Result<Arc<Checkpoint>, Error> {
+        if quantization.is_none() {
+            self.survey().await?;
+        }
         let original = self.checkpoint;
         self.seen_through(quantization, move |view| original.source().store_view(view.into_view())).await
     }

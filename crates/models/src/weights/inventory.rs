@@ -20,8 +20,8 @@ pub struct Inventory {
     pub(super) further: Vec<TensorInfo>,
     /// The matrices that can be quantised, and whether each is in a tower.
     pub(super) matrices: Vec<(Stored, bool)>,
-    /// All that are quantised already.
-    pub(super) affine: Vec<Stored>,
+    /// All that the model uses.
+    pub(super) taken: Vec<Stored>,
 }
 
 impl Inventory {

@@ -1,6 +1,7 @@
 //! Streams a checkpoint's tensors to the device by name, checking each one's shape and that none is left over.
 
 mod deferred;
+mod finite;
 mod inventory;
 mod quantized;
 mod stored;
@@ -302,11 +303,9 @@ impl<'a> Weights<'a> {
 
     /// Waits for the uploads. A tensor that nothing asked for means that the model is not the one that was built.
     pub async fn finish(self) -> Result<(), ModelError> {
-        if let Some(name) = self.unused.into_keys().next() {
-            return Err(ModelError::Tensor {
-                name,
-                cause: "is in the checkpoint but has no place in the model".into(),
-            });
+        if let Some((name, info)) = self.unused.into_iter().next() {
+            let cause = format!("is in {} but has no place in the model", info.file);
+            return Err(ModelError::Tensor { name, cause });
         }
         Ok(self.device.finish().await?)
     }

@@ -30,6 +30,8 @@ pub struct Quantized {
     header: Vec<u8>,
     /// The tensors after the header, in order.
     segments: Vec<Segment>,
+    /// The tensors that the model uses, and that stay as they are.
+    copied: Vec<Stored>,
     /// The three parts of some rows are asked for in turn.
     recent: Mutex<Option<Recent>>,
 }
@@ -65,7 +67,9 @@ impl Quantized {
             Some((place(&stored.info), (stored, target(stored, quantization.bits(*in_tower)?)?)))
         });
         let targets: HashMap<_, _> = targets.collect();
-        let kept: HashMap<_, _> = inventory.affine.iter().map(|it| (place(&it.info), it.storage.affine())).collect();
+        let copied: Vec<Stored> =
+            inventory.taken.iter().filter(|it| !targets.contains_key(&place(&it.info))).cloned().collect();
+        let kept: HashMap<_, _> = copied.iter().map(|it| (place(&it.info), it.storage.affine())).collect();
 
         // Readers that map the file need each tensor aligned, so those of odd lengths come last.
         let mut tensors: Vec<(&String, &TensorInfo)> = inventory.tensors.iter().collect();
@@ -113,7 +117,20 @@ impl Quantized {
         let mut table = Value::Object(header).to_string().into_bytes();
         table.resize(table.len().next_multiple_of(8), b' ');
         let header = [&(table.len() as u64).to_le_bytes()[..], &table].concat();
-        Self { original, config: describe(config, quantization, formats), header, segments, recent: Mutex::default() }
+        let config = describe(config, quantization, formats);
+        Self { original, config, header, segments, copied, recent: Mutex::default() }
+    }
+
+    /// Refuses NaN and infinity in the tensors that stay as they are. The others are checked as they are quantised.
+    pub async fn check_copied(&self) -> Result<(), CheckpointError> {
+        let reader = Reader { checkpoint: &self.original, ahead: None };
+        for stored in &self.copied {
+            let step = SLICE_VALUES.div_ceil(stored.columns);
+            for first in (0..stored.rows).step_by(step) {
+                stored.read(reader, first, step.min(stored.rows - first), stored.storage).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Whether any tensor differs from the original's.

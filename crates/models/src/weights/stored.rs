@@ -4,11 +4,13 @@ use ocellus_checkpoint::{Checkpoint, CheckpointError, Dtype, TensorInfo};
 use ocellus_shaders::{Affine, Scales, Storage};
 
 use super::Weights;
+use super::finite::{all_finite, may_be_infinite};
 use crate::ModelError;
 
 /// A tensor seen as a matrix, with its first dimension as the rows.
 #[derive(Clone)]
 pub(super) struct Stored {
+    name: String,
     pub info: TensorInfo,
     pub storage: Storage,
     pub rows: usize,
@@ -52,12 +54,12 @@ impl Stored {
             Dtype::F32 => Storage::F32,
             other => return Err(ModelError::Unsupported(format!("the storage type {other} of the tensor {name:?}"))),
         };
-        Ok(Self::new(info, storage))
+        Ok(Self::new(name, info, storage))
     }
 
-    fn new(info: TensorInfo, storage: Storage) -> Self {
+    fn new(name: &str, info: TensorInfo, storage: Storage) -> Self {
         let (rows, columns) = (info.shape.first().copied().unwrap_or(1), info.shape.iter().skip(1).product());
-        Self { info, storage, rows, columns, groups: None, scale: None, channels_last: None }
+        Self { name: name.into(), info, storage, rows, columns, groups: None, scale: None, channels_last: None }
     }
 
     /// The tensors that have a run of bytes for each row.
@@ -87,7 +89,7 @@ impl Stored {
         })
     }
 
-    /// Reads rows as `storage`, which is the tensor's own type, a wider affine one, or `f32`.
+    /// Reads rows as `storage`, which is the tensor's own type, a wider affine one, or `f32`. NaN and infinity are refused.
     pub async fn read(
         &self,
         reader: Reader<'_>,
@@ -101,18 +103,28 @@ impl Stored {
         };
         let (offset, length) = rows(&self.info);
         let (mut bytes, row_bytes) = (reader.read(&self.info, offset, length).await?, length / count);
+        self.check_finite(reader, &bytes, self.storage)?;
         if let Some(channels) = self.channels_last {
             let (taps, size) = (self.columns / channels, self.storage.bits() / 8);
             reorder(&mut bytes, row_bytes, size, self.columns, |column| column % taps * channels + column / taps);
         }
         if let Some((info, kind)) = &self.scale {
-            let scale = kind.to_f32(&reader.read(info, 0, info.bytes as usize).await?, 1)[0].to_le_bytes();
+            let scale = reader.read(info, 0, info.bytes as usize).await?;
+            self.check_finite(reader, &scale, *kind)?;
+            let scale = kind.to_f32(&scale, 1)[0].to_le_bytes();
             bytes = bytes.chunks(row_bytes).flat_map(|row| [row, &scale]).collect::<Vec<_>>().concat();
         }
         if let (Some([scales, biases]), Some(affine)) = (&self.groups, self.storage.affine()) {
             let (offset, length) = rows(scales);
             let (scales, biases) =
                 (reader.read(scales, offset, length).await?, reader.read(biases, offset, length).await?);
+            let kind = match affine.scales {
+                Scales::Bf16 => Storage::Bf16,
+                Scales::F16 => Storage::F16,
+                _ => Storage::F32,
+            };
+            self.check_finite(reader, &scales, kind)?;
+            self.check_finite(reader, &biases, kind)?;
             let (size, mut whole) = (affine.scales.size(), Vec::with_capacity(bytes.len() + 2 * length));
             let mut pairs = scales.chunks(size).zip(biases.chunks(size));
             for codes in bytes.chunks(row_bytes) {
@@ -128,6 +140,17 @@ impl Stored {
             (Storage::Affine(own), Storage::Affine(wider)) => own.convert(&bytes, self.columns, wider),
             (own, _) => own.to_f32(&bytes, self.columns).into_iter().flat_map(f32::to_le_bytes).collect(),
         })
+    }
+
+    fn check_finite(&self, reader: Reader<'_>, bytes: &[u8], kind: Storage) -> Result<(), CheckpointError> {
+        let is_open_bound = || {
+            may_be_infinite(&self.name) && kind != Storage::Fp8 && !kind.to_f32(bytes, 1).into_iter().any(f32::is_nan)
+        };
+        if all_finite(bytes, kind) || is_open_bound() {
+            return Ok(());
+        }
+        let (model, file) = (reader.checkpoint.name(), self.info.file.clone());
+        Err(CheckpointError::NotFinite { model, file, tensor: self.name.clone() })
     }
 
     /// The values of some rows.
@@ -150,6 +173,9 @@ impl Weights<'_> {
     /// Takes a tensor off the list of the unused, with its scales. `shape` is PyTorch's, of its values.
     pub(super) fn take(&mut self, name: &str, shape: &[usize]) -> Result<Stored, ModelError> {
         let info = self.take_info(name)?;
+        if shape.contains(&0) {
+            return Err(misshapen(name, &info, "one with values"));
+        }
         let mut stored = match &info.dtype {
             Dtype::Other(kind) if kind == "U32" => return self.take_affine(name, info, shape),
             Dtype::Other(kind) if kind == "F8_E4M3" => self.take_fp8(name, info)?,
@@ -162,6 +188,7 @@ impl Weights<'_> {
             }
             _ => return Err(misshapen(name, &stored.info, &format!("{shape:?}"))),
         }
+        self.record(|inventory| inventory.taken.push(stored.clone()));
         Ok(stored)
     }
 
@@ -173,7 +200,7 @@ impl Weights<'_> {
             return Err(misshapen(&scale_name, &scale.info, "one number"));
         }
         self.skip(&format!("{}activation_scale", name.trim_end_matches("weight")));
-        Ok(Stored { scale: Some((scale.info, scale.storage)), ..Stored::new(info, Storage::Fp8) })
+        Ok(Stored { scale: Some((scale.info, scale.storage)), ..Stored::new(name, info, Storage::Fp8) })
     }
 
     /// The shapes tell the bits and the group, which a config may give wrongly or not at all for a layer.
@@ -211,8 +238,8 @@ impl Weights<'_> {
             _ => Scales::F32,
         };
         let storage = Storage::Affine(Affine { bits: bits as usize, group, scales: kind });
-        let stored = Stored { columns, groups: Some([scales.info, biases]), ..Stored::new(info, storage) };
-        self.record(|inventory| inventory.affine.push(stored.clone()));
+        let stored = Stored { columns, groups: Some([scales.info, biases]), ..Stored::new(name, info, storage) };
+        self.record(|inventory| inventory.taken.push(stored.clone()));
         Ok(stored)
     }
 
@@ -229,6 +256,6 @@ impl Weights<'_> {
 fn misshapen(name: &str, info: &TensorInfo, expected: &str) -> ModelError {
     ModelError::Tensor {
         name: name.into(),
-        cause: format!("has the shape {:?}, where {expected} is expected", info.shape),
+        cause: format!("has the shape {:?} in {}, where {expected} is expected", info.shape, info.file),
     }
 }

@@ -28,8 +28,10 @@ impl Weights<'_> {
             let mut matrices = Vec::new();
             for (info, shape) in layer.matrices.iter().zip(shapes) {
                 if info.shape != shape {
-                    let cause =
-                        format!("has a matrix of {:?} for {:?}, where {shape:?} is expected", info.shape, layer.name);
+                    let cause = format!(
+                        "has a matrix of {:?} for {:?} in {}, where {shape:?} is expected",
+                        info.shape, layer.name, info.file
+                    );
                     return Err(tuning.misfit(&cause));
                 }
                 let stored = Stored::plain(&layer.name, info.clone())?;
