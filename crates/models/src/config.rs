@@ -29,7 +29,9 @@ pub fn require(file: &'static str, holds: bool, cause: &str) -> Result<(), Model
 pub struct Size<const MAX: u64 = { 1 << 24 }>(pub usize);
 
 /// A count of layers or heads, or the width of a head, a patch or a tile.
-pub type Small = Size<{ 1 << 13 }>;
+pub type Small = Size<MAX_SMALL>;
+
+pub const MAX_SMALL: u64 = 1 << 13;
 
 impl<const MAX: u64> TryFrom<u64> for Size<MAX> {
     type Error = String;
@@ -39,6 +41,32 @@ impl<const MAX: u64> TryFrom<u64> for Size<MAX> {
             Ok(Self(value as usize))
         } else {
             Err(format!("{value} is not between 1 and {MAX}"))
+        }
+    }
+}
+
+/// A real number from `MIN` to `MAX`. JSON's numbers can be infinite in `f32`, and far smaller ones overflow a sum.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Real<const MIN: i32, const MAX: i32>(pub f32);
+
+/// What a norm adds to the variance.
+pub type Epsilon = Real<0, 1>;
+
+/// A weight for a branch, an adapter or a rotary table.
+pub type Factor = Real<{ -100_000 }, 100_000>;
+
+/// A soft cap. A larger one would round away the differences between the values under it.
+pub type Cap = Real<1, 10_000>;
+
+impl<const MIN: i32, const MAX: i32> TryFrom<f64> for Real<MIN, MAX> {
+    type Error = String;
+
+    fn try_from(value: f64) -> Result<Self, String> {
+        if (f64::from(MIN)..=f64::from(MAX)).contains(&value) {
+            Ok(Self(value as f32))
+        } else {
+            Err(format!("{value:?} is not between {MIN} and {MAX}"))
         }
     }
 }

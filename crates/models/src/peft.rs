@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::ModelError;
-use crate::config::{Size, parse, require};
+use crate::config::{Factor, Size, parse, require};
 
 const CONFIG: &str = "adapter_config.json";
 const WEIGHTS: &str = "adapter_model.safetensors";
@@ -35,7 +35,7 @@ const MOVING_STARTS: [&str; 5] = ["pissa", "olora", "corda", "loftq", "lora_ga"]
 #[derive(Deserialize)]
 pub(crate) struct Config {
     pub r: Size,
-    pub lora_alpha: f32,
+    pub lora_alpha: Factor,
     #[serde(default)]
     use_rslora: bool,
     rank_pattern: Option<Map<String, Value>>,
@@ -96,9 +96,11 @@ struct ByLayer {
 impl ByLayer {
     fn read(patterns: Option<&Map<String, Value>>, usual: f64) -> Result<Self, ModelError> {
         let read = |(pattern, value): (&String, &Value)| {
-            let cause =
-                format!("{pattern:?} in rank_pattern or alpha_pattern is no plain regular expression with a number");
-            let entry = Regex::new(&format!(r"^(.*\.)?({pattern})$")).ok().zip(value.as_f64());
+            let cause = format!(
+                "{pattern:?} in rank_pattern or alpha_pattern is no plain regular expression with a usable number"
+            );
+            let number = value.as_f64().filter(|&number| Factor::try_from(number).is_ok());
+            let entry = Regex::new(&format!(r"^(.*\.)?({pattern})$")).ok().zip(number);
             entry.ok_or(ModelError::Config { file: CONFIG, cause })
         };
         Ok(Self { patterns: patterns.into_iter().flatten().map(read).collect::<Result<_, _>>()?, usual })
@@ -124,13 +126,13 @@ impl Tuning {
             tensors.keys().filter_map(|name| Some(name.strip_suffix(".lora_A.weight")?.into())).collect();
         let ranks = ByLayer::read(config.rank_pattern.as_ref(), config.r.0 as f64)?;
         let (alphas, mut layers) =
-            (ByLayer::read(config.alpha_pattern.as_ref(), config.lora_alpha.into())?, BTreeMap::new());
+            (ByLayer::read(config.alpha_pattern.as_ref(), config.lora_alpha.0.into())?, BTreeMap::new());
         for stem in stems {
             // PEFT saves an adapted head's own weight too, unchanged.
             let [Some(down), Some(up), _] =
                 ["lora_A", "lora_B", "base_layer"].map(|part| tensors.remove(&format!("{stem}.{part}.weight")))
             else {
-                return Err(ModelError::Adapter(format!("has no lora_B for {stem:?}; download it again")));
+                return Err(ModelError::Adapter(format!("has no lora_B for {stem:?} in {WEIGHTS}; download it again")));
             };
             let (name, rank) = (stem.trim_start_matches("base_model.model."), down.shape.first().copied().unwrap_or(0));
             let cause = format!("it gives {name:?} the rank {}, and its tensors have {rank}", ranks.of(name));
@@ -139,7 +141,7 @@ impl Tuning {
             let layer = TunedLayer { name: name.into(), matrices: [down, up], rank, scale, placed };
             if rank == 0 || layers.insert(key(name), layer).is_some() {
                 return Err(ModelError::Adapter(format!(
-                    "has empty or repeated matrices for {name:?}; download it again"
+                    "has empty or repeated matrices for {name:?} in {WEIGHTS}; download it again"
                 )));
             }
         }

@@ -98,7 +98,9 @@ fn check_mlx(settings: &Value) -> Result<(), ModelError> {
     let layers = settings.as_object().into_iter().flat_map(|all| all.values()).filter(|layer| layer.is_object());
     let unreadable = |settings: &Value| match (settings["mode"].as_str(), settings["bits"].as_u64()) {
         (Some(mode), _) if mode != "affine" => Some(format!("MLX quantisation in the mode {mode:?}")),
-        (_, Some(bits)) if bits != 4 && bits != 8 => Some(format!("MLX quantisation at {bits} bits")),
+        (_, Some(bits)) if bits != 4 && bits != 8 => {
+            Some(format!("MLX quantisation at {bits} bits, as in config.json,"))
+        }
         _ => None,
     };
     let unknown = settings["bits"].is_null().then(|| "the quantisation that config.json describes".into());

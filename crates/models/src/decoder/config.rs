@@ -8,7 +8,7 @@ use super::LONGEST_CHUNK;
 use super::rope::Rope;
 use crate::ModelError;
 use crate::block::{Biases, BlockNames, BlockSettings, Norms, Qkv, Sandwich, Up};
-use crate::config::{CONFIG, Size, Small, activation, overlay, parse, require};
+use crate::config::{CONFIG, Epsilon, MAX_SMALL, Size, Small, activation, overlay, parse, require};
 
 #[derive(Clone, Debug)]
 pub struct DecoderSettings {
@@ -69,7 +69,7 @@ struct Config {
     head_dim: Option<Small>,
     max_position_embeddings: Size,
     hidden_act: String,
-    rms_norm_eps: f32,
+    rms_norm_eps: Epsilon,
     attention_bias: bool,
     /// No config has it. It sets q, k and v apart from the output.
     qkv_bias: Option<bool>,
@@ -109,7 +109,8 @@ impl DecoderSettings {
             head_width > 0 && head_width.is_multiple_of(2),
             "the width of a head is not a positive even number",
         )?;
-        require(CONFIG, config.rms_norm_eps >= 0.0, "rms_norm_eps is negative")?;
+        // The rotary frequencies are worked out before any tensor has confirmed it.
+        require(CONFIG, head_width as u64 <= MAX_SMALL, "hidden_size is too large for num_attention_heads")?;
 
         let context = config.max_position_embeddings.0;
         let window =
@@ -129,7 +130,7 @@ impl DecoderSettings {
             activation: activation(&config.hidden_act)?,
             biases: Biases { qkv, output: config.attention_bias, mlp: config.mlp_bias },
             norms: Norms::Rms,
-            epsilon: config.rms_norm_eps,
+            epsilon: config.rms_norm_eps.0,
             sandwich: None,
         };
         Ok(Self {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::ModelError;
-use crate::config::{CONFIG, parse, require};
+use crate::config::{CONFIG, Factor, parse, require};
 
 #[derive(Clone, Debug)]
 pub struct Rope {
@@ -49,7 +49,7 @@ struct Parameters {
     mscale: Option<f32>,
     mscale_all_dim: Option<f32>,
     truncate: Option<bool>,
-    llama_4_scaling_beta: Option<f32>,
+    llama_4_scaling_beta: Option<Factor>,
 }
 
 /// The frequency of each pair in `width` columns.
@@ -65,8 +65,10 @@ pub fn tower_rope_base(config: &Value, default: f32) -> Result<f32, ModelError> 
 }
 
 fn positive(value: Option<f32>, name: &str) -> Result<f32, ModelError> {
-    let value = value.filter(|value| value.is_finite()).unwrap_or_default();
-    require(CONFIG, value > 0.0, &format!("the rotary setting {name} is missing or not positive")).map(|()| value)
+    // Within these bounds no frequency overflows, nor its product with a position.
+    let value = value.filter(|value| (1e-6..=1e18).contains(value));
+    let cause = || format!("the rotary setting {name} is missing, or not between 1e-6 and 1e18");
+    value.ok_or_else(|| ModelError::Config { file: CONFIG, cause: cause() })
 }
 
 impl Rope {
@@ -92,14 +94,19 @@ impl Rope {
         let plain = plain_frequencies(base, width);
         let original = config.original_max_position_embeddings.or(own.original_max_position_embeddings);
         let original = positive(original.or(Some(context as f32)), "original_max_position_embeddings")?;
+        require(CONFIG, (1.0..=1e9).contains(&original), "original_max_position_embeddings is not between 1 and 1e9")?;
         let stretch = || positive(own.factor.or(Some(context as f32 / original)), "factor");
 
         let sections = config.default_mrope_section.map(|default| own.mrope_section.clone().unwrap_or(default));
         let axes = axes(sections, plain.len())?;
-        let rotary = |frequencies: Vec<f32>, amplitude: f32| Rotary {
-            amplitude,
-            query_growth: own.llama_4_scaling_beta.map(|rate| (rate, (original as usize).max(1))),
-            ..Rotary::new(frequencies.into_iter().zip(axes.iter().copied()))
+        let rotary = |frequencies: Vec<f32>, amplitude: f32| {
+            let usable = amplitude.abs() <= 1e3 && frequencies.iter().all(|frequency| frequency.is_finite());
+            require(CONFIG, usable, "the rotary scaling's settings give no usable frequencies or attention_factor")?;
+            Ok::<_, ModelError>(Rotary {
+                amplitude,
+                query_growth: own.llama_4_scaling_beta.map(|rate| (rate.0, original as usize)),
+                ..Rotary::new(frequencies.into_iter().zip(axes.iter().copied()))
+            })
         };
         let short = match own.rope_type.as_deref().or(own.r#type.as_deref()).unwrap_or("default") {
             // Dynamic scaling begins only past `max_position_embeddings`, where the context ends.
@@ -114,12 +121,12 @@ impl Rope {
             }
             "longrope" | "su" | "yarn" => {
                 let amplitude = own.attention_factor.unwrap_or((1.0 + stretch()?.max(1.0).ln() / original.ln()).sqrt());
-                let short = rotary(divided(&plain, &own.short_factor, "short_factor")?, amplitude);
-                let long = rotary(divided(&plain, &own.long_factor, "long_factor")?, amplitude);
+                let short = rotary(divided(&plain, &own.short_factor, "short_factor")?, amplitude)?;
+                let long = rotary(divided(&plain, &own.long_factor, "long_factor")?, amplitude)?;
                 return Ok(Self { short, long: Some((original as usize, long)) });
             }
             other => return Err(ModelError::Unsupported(format!("rotary scaling of the type {other:?}"))),
-        };
+        }?;
         Ok(Self { short, long: None })
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::CropGrid;
 use crate::ModelError;
 use crate::block::{Biases, BlockNames, BlockSettings, Norms};
-use crate::config::{CONFIG, Size, Small, activation, overlay, parse, require};
+use crate::config::{CONFIG, Epsilon, Size, Small, activation, overlay, parse, require};
 use crate::weights::Weights;
 
 #[derive(Deserialize)]
@@ -19,7 +19,7 @@ pub struct BackboneConfig {
     image_size: Small,
     patch_size: Small,
     hidden_act: String,
-    layer_norm_eps: f32,
+    layer_norm_eps: Epsilon,
 }
 
 impl BackboneConfig {
@@ -63,7 +63,7 @@ impl BackboneConfig {
             activation: activation(&self.hidden_act)?,
             biases: Biases::ALL,
             norms: Norms::Layer,
-            epsilon: self.layer_norm_eps,
+            epsilon: self.layer_norm_eps.0,
             sandwich: None,
         })
     }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::ModelError;
-use crate::config::{overlay, parse, require};
+use crate::config::{Real, overlay, parse, require};
 
 pub const PROCESSOR: &str = "processor_config.json";
 const PREPROCESSOR: &str = "preprocessor_config.json";
@@ -44,7 +44,7 @@ struct Stored {
     do_normalize: bool,
     resample: u32,
     rescale_factor: f32,
-    image_mean: [f32; 3],
+    image_mean: [Real<{ -1000 }, 1000>; 3],
     image_std: [f32; 3],
 }
 
@@ -57,12 +57,15 @@ impl PixelSettings {
         });
         require(file, settings.is_object(), "it is not a JSON object")?;
         let stored: Stored = parse(file, &overlay([&clip, defaults, settings]))?;
-        let positive = stored.image_std.iter().all(|&std| std > 0.0) && stored.rescale_factor > 0.0;
-        require(file, positive, "image_std or rescale_factor is not positive")?;
+        let fits = stored.image_std.iter().chain([&stored.rescale_factor]).all(|value| (1e-6..=1e3).contains(value));
+        require(file, fits, "image_std or rescale_factor is not between 1e-6 and 1000")?;
         let filter = Filter::from_pillow_code(stored.resample)
             .ok_or_else(|| ModelError::Unsupported(format!("the resampling filter {} in {file}", stored.resample)))?;
-        let (mean, std) =
-            if stored.do_normalize { (stored.image_mean, stored.image_std) } else { ([0.0; 3], [1.0; 3]) };
+        let (mean, std) = if stored.do_normalize {
+            (stored.image_mean.map(|mean| mean.0), stored.image_std)
+        } else {
+            ([0.0; 3], [1.0; 3])
+        };
         let rescale = if stored.do_rescale { stored.rescale_factor } else { 1.0 };
         Ok(Self { resizes: stored.do_resize, filter, normalization: Normalization { rescale, mean, std } })
     }

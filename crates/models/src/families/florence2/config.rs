@@ -112,7 +112,11 @@ impl Settings {
         };
         let tokens = settings.tokens();
         let agrees = processor.image_seq_length.is_none_or(|stated| stated == tokens);
-        require(file, agrees, &format!("image_seq_length is not the {tokens} embeddings that its size gives"))?;
+        require(
+            file,
+            agrees,
+            &format!("image_seq_length is not the {tokens} embeddings that its size and config.json give"),
+        )?;
         Ok(settings)
     }
 
@@ -156,7 +160,7 @@ impl Config {
         for (at, &Size(width)) in widths.iter().enumerate() {
             let (taps, padding) = (self.patch_size[at].0, usize::from(self.patch_padding[at]));
             let fits = 2 * padding < taps && input_grid.iter().all(|length| length + 2 * padding >= taps);
-            require(CONFIG, fits, "a patch_size does not suit its patch_padding, or the size of the image")?;
+            require(CONFIG, fits, "a patch_size does not suit its patch_padding, or the image processor's size")?;
             let (heads, groups) = (self.num_heads[at].0, self.num_groups[at].0);
             let divides = width.is_multiple_of(heads) && width.is_multiple_of(groups);
             require(CONFIG, divides, "the width of a stage is not a multiple of its num_heads and num_groups")?;

@@ -5,7 +5,7 @@ use ocellus_shaders::Activation;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::config::{CONFIG, Size, Small, activation, overlay, parse, require};
+use crate::config::{CONFIG, Cap, Epsilon, Factor, Size, Small, activation, overlay, parse, require};
 use crate::families::Parts;
 use crate::vision::{PROCESSOR, read_processor};
 use crate::{Listening, ModelError};
@@ -25,13 +25,13 @@ pub struct Config {
     hidden_act: String,
     pub subsampling_conv_channels: [Small; 2],
     pub conv_kernel_size: Size<256>,
-    pub residual_weight: f32,
+    pub residual_weight: Factor,
     pub attention_chunk_size: Size<256>,
     pub attention_context_left: Size<256>,
     attention_context_right: usize,
-    pub attention_logit_cap: f32,
+    pub attention_logit_cap: Cap,
     pub use_clipped_linears: bool,
-    pub rms_norm_eps: f32,
+    pub rms_norm_eps: Epsilon,
     pub gradient_clipping: f32,
     pub output_proj_dims: Small,
 }
@@ -81,10 +81,12 @@ impl Settings {
         let even =
             config.hidden_size.0.is_multiple_of(config.num_attention_heads.0) && config.hidden_size.0.is_multiple_of(2);
         require(CONFIG, even, "the audio tower's hidden_size is odd, or no multiple of its num_attention_heads")?;
-        let attends = config.attention_context_left.0 > 1 && config.attention_logit_cap > 0.0;
-        require(CONFIG, attends, "attention_context_left is below 2, or attention_logit_cap is not positive")?;
+        require(CONFIG, config.attention_context_left.0 > 1, "attention_context_left is below 2")?;
+        require(CONFIG, config.gradient_clipping > 0.0, "gradient_clipping is not positive")?;
         if config.attention_context_right > 0 {
-            return Err(ModelError::Unsupported("an audio tower that looks ahead (attention_context_right)".into()));
+            return Err(ModelError::Unsupported(
+                "an audio tower that looks ahead (attention_context_right in config.json)".into(),
+            ));
         }
 
         let (file, json) = read_processor(parts.checkpoint, "feature_extractor").await?;

@@ -7,13 +7,13 @@ use serde_json::json;
 
 use super::budget::Budget;
 use crate::block::{Biases, Block, BlockNames, BlockSettings, Norms, Qkv, Sandwich, Up};
-use crate::config::{CONFIG, Size, Small, activation, overlay, parse, require};
+use crate::config::{CONFIG, Epsilon, Size, Small, activation, overlay, parse, require};
 use crate::decoder::{plain_frequencies, tower_rope_base};
 use crate::families::Parts;
 use crate::linear::Linear;
 use crate::vision::{
-    FrameRate, FrameSampling, PatchTower, Patching, PixelSettings, Positions, Projection, TowerParts, averaging,
-    read_processor,
+    FrameRate, FrameSampling, MAX_EDGE, PatchTower, Patching, PixelSettings, Positions, Projection, TowerParts,
+    averaging, read_processor,
 };
 use crate::weights::Weights;
 use crate::{Encoder, ModelError, Tile};
@@ -36,7 +36,7 @@ struct Config {
     num_key_value_heads: Small,
     head_dim: Small,
     hidden_activation: String,
-    rms_norm_eps: f32,
+    rms_norm_eps: Epsilon,
     pooling_kernel_size: Size<16>,
     patch_size: Size<256>,
     position_embedding_size: Size,
@@ -72,7 +72,9 @@ impl Settings {
         let (heads, head_width) = (config.num_attention_heads.0, config.head_dim.0);
         require(CONFIG, head_width.is_multiple_of(4), "the tower's head_dim is not a multiple of 4")?;
         if config.num_key_value_heads.0 != heads {
-            return Err(ModelError::Unsupported("a vision tower with grouped heads".into()));
+            return Err(ModelError::Unsupported(
+                "a vision tower with grouped heads (num_key_value_heads in config.json)".into(),
+            ));
         }
         let block = BlockSettings {
             names: NAMES,
@@ -82,7 +84,7 @@ impl Settings {
             activation: activation(&config.hidden_activation)?,
             biases: Biases::NONE,
             norms: Norms::Rms,
-            epsilon: config.rms_norm_eps,
+            epsilon: config.rms_norm_eps.0,
             sandwich: Some(Sandwich { clips: config.use_clipped_linears, ..Sandwich::default() }),
         };
 
@@ -166,6 +168,9 @@ impl Config {
         let own: Processor = parse(file, &overlay([&defaults, &json]))?;
         let agree = (own.patch_size, own.pooling_kernel_size) == (self.patch_size.0, self.pooling_kernel_size.0);
         require(file, agree, "its patch or pooling sizes are not those of config.json")?;
+        let side = (own.patch_size * own.pooling_kernel_size) as u64;
+        let fits = own.max_soft_tokens.0 as u64 * side * side <= (MAX_EDGE as u64).pow(2);
+        require(file, fits, "max_soft_tokens would enlarge every picture to more than 16 megapixels")?;
         require(file, pixels.resizes, "do_resize is off, and the tower takes only whole squares of patches")?;
         Ok((own, pixels))
     }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::ModelError;
 use crate::block::{BlockNames, Sandwich};
-use crate::config::{CONFIG, Size, Small, overlay, parse, require};
+use crate::config::{CONFIG, Cap, Size, Small, overlay, parse, require};
 use crate::decoder::{DecoderSettings, Dialect, FullLayers};
 
 const FULL: &str = "full_attention";
@@ -28,7 +28,7 @@ struct Config {
     use_double_wide_mlp: bool,
     hidden_size_per_layer_input: Option<u16>,
     vocab_size_per_layer_input: usize,
-    final_logit_softcapping: Option<f32>,
+    final_logit_softcapping: Option<Cap>,
     pad_token_id: u32,
     enable_moe_block: bool,
     use_bidirectional_attention: Option<String>,
@@ -78,8 +78,6 @@ pub fn settings(whole: &Value) -> Result<DecoderSettings, ModelError> {
     let covered = input_width == 0 || config.vocab_size_per_layer_input == settings.vocabulary;
     require(CONFIG, covered, "vocab_size_per_layer_input is not vocab_size")?;
     require(CONFIG, (config.pad_token_id as usize) < settings.vocabulary, "pad_token_id is not below vocab_size")?;
-    let cap = config.final_logit_softcapping;
-    require(CONFIG, cap.is_none_or(|cap| cap.is_normal() && cap > 0.0), "final_logit_softcapping is not positive")?;
 
     // A placeholder is looked up as padding, in both tables.
     let ids: Placeholders = parse(CONFIG, whole)?;
@@ -97,7 +95,7 @@ pub fn settings(whole: &Value) -> Result<DecoderSettings, ModelError> {
         reusing,
         reusing_mlp_width: settings.block.mlp_width << usize::from(config.use_double_wide_mlp),
         lookup: Lookup { aliases, scale: Some((settings.block.width as f32).sqrt()) },
-        logit_cap: cap,
+        logit_cap: config.final_logit_softcapping.map(|cap| cap.0),
         ..settings
     })
 }
@@ -141,9 +139,9 @@ impl Config {
         let is_heads = |key: &String| key == "head_dim" || key == "num_key_value_heads";
         match by_kind && own.as_object().is_some_and(|own| own.keys().all(is_heads)) {
             true => Ok(own),
-            false => {
-                Err(ModelError::Unsupported("a per_layer_config that sets more than the full layers' heads".into()))
-            }
+            false => Err(ModelError::Unsupported(
+                "a per_layer_config in config.json that sets more than the full layers' heads".into(),
+            )),
         }
     }
 }

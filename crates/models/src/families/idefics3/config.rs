@@ -65,7 +65,7 @@ impl Settings {
         let pixels = PixelSettings::read(file, &json, &defaults)?;
         let processor: ImageProcessor = parse(file, &overlay([&defaults, &json]))?;
         let tile = processor.max_image_size.longest_edge.0;
-        require(file, tile / patch == side, "max_image_size is not the tower's image_size")?;
+        require(file, tile / patch == side, "max_image_size is not the tower's image_size in config.json")?;
 
         let tiling = Tiling {
             side: tile,

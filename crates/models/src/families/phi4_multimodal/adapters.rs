@@ -58,5 +58,5 @@ pub async fn add(
 
 fn names(file: &'static str, settings: &Value, prefix: String, suffix: String) -> Result<AdapterNames, ModelError> {
     let config = peft::Config::read(file, settings, &["rank_pattern", "alpha_pattern"])?;
-    Ok(AdapterNames { prefix, suffix, rank: config.r.0, scale: config.scale(config.lora_alpha, config.r.0) })
+    Ok(AdapterNames { prefix, suffix, rank: config.r.0, scale: config.scale(config.lora_alpha.0, config.r.0) })
 }

@@ -88,16 +88,22 @@ impl Settings {
         });
         let own: Extractor = parse(file, &overlay([&defaults, &json]))?;
         let variants = [
-            ("chunk_size", config.chunk_size >= 0),
-            ("bias_symmetric", config.bias_symmetric),
-            ("downsample_rate", config.downsample_rate != 1 || own.audio_downsample_rate != 1),
-            ("audio_feat_stride", own.audio_feat_stride != 1),
+            ("chunk_size", CONFIG, config.chunk_size >= 0),
+            ("bias_symmetric", CONFIG, config.bias_symmetric),
+            ("downsample_rate", CONFIG, config.downsample_rate != 1),
+            ("audio_downsample_rate", file, own.audio_downsample_rate != 1),
+            ("audio_feat_stride", file, own.audio_feat_stride != 1),
         ];
-        if let Some((name, _)) = variants.into_iter().find(|(_, differs)| *differs) {
-            return Err(ModelError::Unsupported(format!("an audio tower with another {name} than the published one")));
+        if let Some((name, file, _)) = variants.into_iter().find(|(.., differs)| *differs) {
+            let what = format!("an audio tower with another {name} in {file} than the published one");
+            return Err(ModelError::Unsupported(what));
         }
         let agree = (own.feature_size, own.audio_compression_rate) == (config.input_size.0, reduction);
-        require(file, agree, "its feature_size or audio_compression_rate is not what the audio tower takes")?;
+        require(
+            file,
+            agree,
+            "its feature_size or audio_compression_rate is not what the audio tower of config.json takes",
+        )?;
         let mel = MelSettings {
             bins: own.feature_size,
             frame_length: own.win_length,

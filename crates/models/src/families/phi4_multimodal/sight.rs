@@ -78,7 +78,7 @@ impl Settings {
         )?;
         let agree = patch_size.is_none_or(|side| side == grid.patch)
             && size.is_none_or(|it| [it.width, it.height] == [grid.side(); 2]);
-        require(self.file, agree, "its size or patch_size is not what the tower takes")?;
+        require(self.file, agree, "its size or patch_size is not what the tower of config.json takes")?;
 
         let feature =
             [&stated["feature_layer"], &config["img_processor"]["layer_idx"]].into_iter().find(|it| !it.is_null());

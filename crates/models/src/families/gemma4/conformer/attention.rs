@@ -49,7 +49,7 @@ impl LocalAttention {
             output: clipped(weights, &name("post"), [width; 2], config).await?,
             heads: Heads { scale: E.ln_1p() / LN_2, ..heads },
             window: config.attention_context_left.0 - 1,
-            cap: config.attention_logit_cap,
+            cap: config.attention_logit_cap.0,
         })
     }
 

@@ -60,7 +60,7 @@ impl Mlp {
             before: weights.rms_norm(&name("pre_layer_norm"), width, EPSILON).await?,
             up: clipped(weights, &name("ffw_layer_1"), [4 * width, width], config).await?,
             down: clipped(weights, &name("ffw_layer_2"), [width, 4 * width], config).await?,
-            after: weights.norm_of(gains.iter().map(|gain| gain * config.residual_weight).collect(), EPSILON),
+            after: weights.norm_of(gains.iter().map(|gain| gain * config.residual_weight.0).collect(), EPSILON),
         })
     }
 }
@@ -76,12 +76,12 @@ impl Layer {
             before_attention: weights.rms_norm(&name("norm_pre_attn"), width, EPSILON).await?,
             attention: LocalAttention::load(weights, &name("self_attn"), config).await?,
             after_attention: weights.rms_norm(&name("norm_post_attn"), width, EPSILON).await?,
-            before_convolution: weights.rms_norm(&name("lconv1d.pre_layer_norm"), width, config.rms_norm_eps).await?,
+            before_convolution: weights.rms_norm(&name("lconv1d.pre_layer_norm"), width, config.rms_norm_eps.0).await?,
             gate: gate.bounded(weights, &start[0], config.use_clipped_linears).await?,
             convolution: weights
                 .convolution(&name("lconv1d.depthwise_conv1d"), &[width, 1, taps], false, width, causal(taps))
                 .await?,
-            after_convolution: weights.rms_norm(&name("lconv1d.conv_norm"), width, config.rms_norm_eps).await?,
+            after_convolution: weights.rms_norm(&name("lconv1d.conv_norm"), width, config.rms_norm_eps.0).await?,
             convolution_output: clipped(weights, &name("lconv1d.linear_end"), [width; 2], config).await?,
             last_mlp: Mlp::load(weights, &name("feed_forward2"), config).await?,
             last_norm: weights.rms_norm(&name("norm_out"), width, EPSILON).await?,

@@ -34,7 +34,7 @@ impl Conformer {
         out_width: usize,
     ) -> Result<Box<dyn Encoder<Sound>>, ModelError> {
         let (config, name) = (&settings.config, |part: &str| format!("model.audio_tower.{part}"));
-        let (width, last_width, epsilon) = (config.hidden_size.0, config.output_proj_dims.0, config.rms_norm_eps);
+        let (width, last_width, epsilon) = (config.hidden_size.0, config.output_proj_dims.0, config.rms_norm_eps.0);
 
         let (mut halvings, mut inputs) = (Vec::new(), 1);
         for (index, channels) in config.subsampling_conv_channels.map(|channels| channels.0).into_iter().enumerate() {
