@@ -39,18 +39,30 @@ pub enum MediaError {
         cause: String,
     },
 
-    /// The header declares more pixels than the limit.
-    #[error("the image is {width}x{height}, over the limit of {max_megapixels} megapixels; scale it down")]
-    TooManyPixels {
-        /// The declared width.
-        width: usize,
-        /// The declared height.
-        height: usize,
-        /// The limit.
-        max_megapixels: usize,
+    /// The picture, the sound or the video is larger than [`MediaLimits`](crate::MediaLimits) allow.
+    #[error("{found}, over the limit {name} of {limit}; raise it with --limit {name}=N (limits in code)")]
+    LimitExceeded {
+        /// The limit's field.
+        name: &'static str,
+        /// What was found, as a clause.
+        found: String,
+        /// The limit's value.
+        limit: u64,
     },
 
-    /// Decoding would allocate more than the limit.
+    /// Only ffmpeg decodes this kind of picture, and it is missing or failed.
+    #[error(
+        "reading {format} pictures needs ffmpeg, which did not decode this one ({cause}); convert it to JPEG or PNG, \
+        or install ffmpeg with `apt install ffmpeg`, `brew install ffmpeg` or `winget install ffmpeg`"
+    )]
+    PictureNeedsFfmpeg {
+        /// The format's usual name.
+        format: &'static str,
+        /// What ffmpeg or the system reported.
+        cause: String,
+    },
+
+    /// Decoding would take far more memory than the picture's pixels, or than can be addressed.
     #[error("the image needs too much memory to decode; scale it down or save it with 8 bits a channel")]
     TooMuchMemory,
 
@@ -181,17 +193,6 @@ pub enum MediaError {
         cause: String,
     },
 
-    /// A frame has more pixels than the limit.
-    #[error("the video is {width}x{height}, over the limit of {max_megapixels} megapixels a frame; scale it down")]
-    VideoTooLarge {
-        /// The declared width.
-        width: usize,
-        /// The declared height.
-        height: usize,
-        /// The limit.
-        max_megapixels: usize,
-    },
-
     /// The path does not lead to a file or a pipe that can be read.
     #[error("cannot read the audio ({cause}); give the path of a readable file")]
     AudioUnreadable {
@@ -259,7 +260,7 @@ pub enum MediaError {
         channels: usize,
     },
 
-    /// The sound is longer than the limit, or than memory holds.
+    /// The sound is longer than memory holds.
     #[error("the audio is longer than the {minutes} minutes that can be held in memory; split it into shorter files")]
     AudioTooLong {
         /// How much was decoded.
@@ -280,6 +281,7 @@ impl MediaError {
     /// A stable name for the kind of failure. Videos count as images.
     pub fn code(&self) -> &'static str {
         match self {
+            Self::LimitExceeded { .. } => "limit_exceeded",
             Self::AudioUnreadable { .. }
             | Self::UnknownAudioFormat
             | Self::UnsupportedAudio { .. }

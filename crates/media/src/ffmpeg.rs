@@ -6,16 +6,16 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::thread::{self, JoinHandle};
 
-use crate::MediaError;
-use crate::decode::MAX_MEGAPIXELS;
+use crate::{MediaError, MediaLimits};
 
 /// How much of a program's error output is kept. The first lines name the cause.
 const KEPT_BYTES: u64 = 16 << 10;
 
 /// The arguments that make ffmpeg or ffprobe read this file and nothing else. With the demuxer and the protocol both
 /// named, neither the file's name nor its content can choose a playlist, a pattern or an address.
-pub(crate) fn input_arguments(path: &Path, demuxer: &str) -> Vec<OsString> {
-    let max_pixels = (MAX_MEGAPIXELS * 1_000_000).to_string();
+pub(crate) fn input_arguments(path: &Path, demuxer: &str, limits: MediaLimits) -> Vec<OsString> {
+    // ffmpeg takes no larger number.
+    let max_pixels = limits.pixels().min(i32::MAX as u64).to_string();
     let mut url = OsString::from("file:");
     url.push(path);
     let options = ["-protocol_whitelist", "file", "-format_whitelist", demuxer, "-f", demuxer];

@@ -32,7 +32,7 @@ fn flatten<Sample: Copy>(samples: &[Sample], channels: usize, to_byte: impl Fn(S
 }
 
 /// The nearest byte to the exact blend, which is what Pillow's `alpha_composite` gives on an opaque background.
-fn on_white(value: u8, alpha: u8) -> u8 {
+pub(crate) fn on_white(value: u8, alpha: u8) -> u8 {
     let darkness = u16::from(255 - value) * u16::from(alpha);
     255 - ((darkness + 127) / 255) as u8
 }

@@ -15,6 +15,7 @@
 
 mod audio;
 mod bicubic;
+mod boxes;
 mod decode;
 mod encode;
 mod error;
@@ -23,16 +24,22 @@ mod ffmpeg;
 mod filter;
 mod flatten;
 mod framing;
+#[cfg(not(target_family = "wasm"))]
+mod heif;
+mod limits;
 mod patches;
 mod pixels;
 mod resize;
 mod sniff;
+#[cfg(not(target_family = "wasm"))]
+mod spool;
 mod truncation;
 mod video;
 
 pub use audio::{Audio, AudioWindow, MelRecipe, MelSettings};
 pub use error::MediaError;
 pub use filter::Filter;
+pub use limits::MediaLimits;
 pub use patches::Normalization;
 pub use pixels::Image;
 pub use video::Video;

@@ -1,18 +1,19 @@
 //! The picture type.
 
 use std::fmt;
+use std::sync::Arc;
 
 use crate::{MediaError, resize};
 
 /// Red, green and blue.
 pub(crate) const CHANNELS: usize = 3;
 
-/// An upright, opaque picture of 8-bit RGB pixels. It always has at least one pixel.
+/// An upright, opaque picture of 8-bit RGB pixels. It always has at least one pixel, and clones share theirs.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Image {
     pub(crate) width: usize,
     pub(crate) height: usize,
-    pub(crate) pixels: Vec<u8>,
+    pub(crate) pixels: Arc<Vec<u8>>,
 }
 
 impl Image {
@@ -27,7 +28,7 @@ impl Image {
         if width.checked_mul(height).and_then(|count| count.checked_mul(CHANNELS)) != Some(pixels.len()) {
             return Err(MediaError::WrongLength { width, height, length: pixels.len() });
         }
-        Ok(Image { width, height, pixels })
+        Ok(Image { width, height, pixels: Arc::new(pixels) })
     }
 
     /// The number of columns.
@@ -54,7 +55,7 @@ impl Image {
         for row in self.pixels.chunks_exact(self.row_bytes()).skip(top).take(height) {
             pixels.extend_from_slice(&row[left * CHANNELS..][..width * CHANNELS]);
         }
-        Image { width, height, pixels }
+        Image { width, height, pixels: Arc::new(pixels) }
     }
 
     /// Places the picture on a canvas of `width` by `height` and of the colour `fill`, with its corner at `left` and
@@ -69,7 +70,7 @@ impl Image {
             let length = line.len().min(row.len());
             line[..length].copy_from_slice(&row[..length]);
         }
-        Image { width, height, pixels }
+        Image { width, height, pixels: Arc::new(pixels) }
     }
 
     /// Turns rows into columns, which mirrors the picture in the diagonal through its top left corner.
@@ -77,7 +78,7 @@ impl Image {
     pub fn transposed(&self) -> Image {
         let mut pixels = vec![0; self.pixels.len()];
         resize::transpose(&self.pixels, self.width, &mut pixels);
-        Image { width: self.height, height: self.width, pixels }
+        Image { width: self.height, height: self.width, pixels: Arc::new(pixels) }
     }
 
     pub(crate) fn row_bytes(&self) -> usize {

@@ -37,7 +37,7 @@ impl Image {
     fn with_height<W: Fixed>(&self, height: usize, filter: Filter) -> Image {
         let mut pixels = vec![0; height * self.row_bytes()];
         resample_lines(&self.pixels, self.row_bytes(), &Windows::<W>::new(self.height, height, filter), &mut pixels);
-        Image { width: self.width, height, pixels }
+        Image { width: self.width, height, pixels: pixels.into() }
     }
 
     fn with_width<W: Fixed>(&self, width: usize, filter: Filter) -> Image {
@@ -53,7 +53,7 @@ impl Image {
             resample_lines(&columns, rows * CHANNELS, &windows, &mut blended);
             transpose(&blended, rows, target);
         }
-        Image { width, height: self.height, pixels }
+        Image { width, height: self.height, pixels: pixels.into() }
     }
 }
 

@@ -17,7 +17,7 @@ use std::sync::Arc;
 pub use self::mel::{MelRecipe, MelSettings};
 use self::mixer::Mixer;
 pub use self::windows::AudioWindow;
-use crate::MediaError;
+use crate::{MediaError, MediaLimits};
 
 /// One channel of finite samples at [`Audio::SAMPLE_RATE`], with full scale at -1 and 1. It always has at least one
 /// sample, and clones share theirs. Two sounds are equal when their samples are.
@@ -37,9 +37,14 @@ impl Audio {
     /// removed where the file states its length.
     ///
     /// # Errors
-    /// If the bytes are of another format, cut short or corrupt, or hold no sound or over twelve hours of it.
+    /// If the bytes are of another format, cut short or corrupt, or hold no sound or more than [`MediaLimits`] allow.
     pub fn decode(bytes: &[u8]) -> Result<Audio, MediaError> {
-        decode::decode(&mut Cursor::new(bytes))
+        Self::decode_within(bytes, MediaLimits::DEFAULT)
+    }
+
+    /// [`Audio::decode`] with other limits.
+    pub fn decode_within(bytes: &[u8], limits: MediaLimits) -> Result<Audio, MediaError> {
+        decode::decode(&mut Cursor::new(bytes), limits)
     }
 
     /// Reads a file as [`Audio::decode`] does, a piece at a time. Other codecs and containers, such as Opus, WebM and
@@ -51,7 +56,13 @@ impl Audio {
     /// As [`Audio::decode`], and if the file cannot be read or needs an ffmpeg that is not installed.
     #[cfg(not(target_family = "wasm"))]
     pub fn open(path: impl AsRef<std::path::Path>) -> Result<Audio, MediaError> {
-        file::open(path.as_ref())
+        Self::open_within(path, MediaLimits::DEFAULT)
+    }
+
+    /// [`Audio::open`] with other limits.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn open_within(path: impl AsRef<std::path::Path>, limits: MediaLimits) -> Result<Audio, MediaError> {
+        file::open(path.as_ref(), limits)
     }
 
     /// Averages and resamples `channels` interleaved channels. One channel at 16 kHz is kept exactly.
@@ -60,7 +71,18 @@ impl Audio {
     /// If there are no samples, one is not finite, they do not divide into the channels, or the rate lies outside 1 to
     /// 768 kHz.
     pub fn from_samples(samples: &[f32], sample_rate: u32, channels: usize) -> Result<Audio, MediaError> {
-        let mut mixer = Mixer::default();
+        Self::from_samples_within(samples, sample_rate, channels, MediaLimits::DEFAULT)
+    }
+
+    /// [`Audio::from_samples`] with other limits.
+    pub fn from_samples_within(
+        samples: &[f32],
+        sample_rate: u32,
+        channels: usize,
+        limits: MediaLimits,
+    ) -> Result<Audio, MediaError> {
+        let mut mixer = Mixer::new(limits);
+        mixer.admit(samples.len().checked_div(channels).unwrap_or(0) as u64, Some(sample_rate))?;
         mixer.push(samples, sample_rate, channels)?;
         mixer.finish()
     }

@@ -5,7 +5,7 @@ mod file;
 
 use std::sync::Arc;
 
-use crate::{Image, MediaError};
+use crate::{Image, MediaError, MediaLimits};
 
 /// A sequence of upright pictures of one size. It always has at least one frame, and clones share their source.
 #[derive(Clone, Debug)]
@@ -19,7 +19,7 @@ pub struct Video {
 #[derive(Debug)]
 enum Source {
     Frames(Vec<Image>),
-    Pictures(Vec<Vec<u8>>),
+    Pictures(Vec<Vec<u8>>, MediaLimits),
     #[cfg(not(target_family = "wasm"))]
     File(file::VideoFile),
 }
@@ -40,10 +40,23 @@ impl Video {
     /// Wraps a picture file for each frame. Only the first is decoded now, and the others when they are sampled.
     ///
     /// # Errors
-    /// If there is no file, the first is no picture, or the rate is not finite and positive.
+    /// If there is no file, the first is no picture, the rate is not finite and positive, or the video is larger than
+    /// [`MediaLimits`] allow.
     pub fn from_pictures(files: Vec<Vec<u8>>, frame_rate: Option<f64>) -> Result<Video, MediaError> {
-        let size = dimensions(&Image::decode(files.first().ok_or(MediaError::NoFrames)?)?);
-        Self::new(size, files.len(), frame_rate, Source::Pictures(files))
+        Self::from_pictures_within(files, frame_rate, MediaLimits::DEFAULT)
+    }
+
+    /// [`Video::from_pictures`] with other limits.
+    pub fn from_pictures_within(
+        files: Vec<Vec<u8>>,
+        frame_rate: Option<f64>,
+        limits: MediaLimits,
+    ) -> Result<Video, MediaError> {
+        if let Some(rate) = frame_rate.filter(|rate| *rate > 0.0) {
+            limits.check_video(files.len() as f64 / rate)?;
+        }
+        let size = dimensions(&Image::decode_within(files.first().ok_or(MediaError::NoFrames)?, limits)?);
+        Self::new(size, files.len(), frame_rate, Source::Pictures(files, limits))
     }
 
     fn new(size: [usize; 2], frame_count: usize, frame_rate: Option<f64>, source: Source) -> Result<Video, MediaError> {
@@ -63,11 +76,17 @@ impl Video {
     /// the file, frames are scaled to the size of the first.
     ///
     /// # Errors
-    /// If ffmpeg is missing, or the file is unreadable, of another format, truncated, without moving pictures, or has
-    /// frames of more than 220 megapixels.
+    /// If ffmpeg is missing, or the file is unreadable, of another format, truncated, without moving pictures, or is
+    /// larger than [`MediaLimits`] allow.
     #[cfg(not(target_family = "wasm"))]
     pub fn open(path: impl AsRef<std::path::Path>) -> Result<Video, MediaError> {
-        let file = file::VideoFile::open(path.as_ref())?;
+        Self::open_within(path, MediaLimits::DEFAULT)
+    }
+
+    /// [`Video::open`] with other limits.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn open_within(path: impl AsRef<std::path::Path>, limits: MediaLimits) -> Result<Video, MediaError> {
+        let file = file::VideoFile::open(path.as_ref(), limits)?;
         let (size, frame_count, frame_rate) = (file.upright_size(), file.stream.frame_count, file.stream.frame_rate);
         Self::new(size, frame_count, Some(frame_rate), Source::File(file))
     }
@@ -102,9 +121,9 @@ impl Video {
         }
         match &*self.source {
             Source::Frames(frames) => indices.iter().for_each(|&index| visit(&frames[index])),
-            Source::Pictures(files) => {
+            Source::Pictures(files, limits) => {
                 for &index in indices {
-                    let frame = Image::decode(&files[index])?;
+                    let frame = Image::decode_within(&files[index], *limits)?;
                     if dimensions(&frame) != self.size {
                         return Err(MediaError::MixedFrameSizes { index, found: dimensions(&frame), first: self.size });
                     }

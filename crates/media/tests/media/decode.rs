@@ -66,7 +66,7 @@ fn the_pixel_limit_is_judged_from_the_header() {
         bytes[18..26].copy_from_slice([width.to_le_bytes(), height.to_le_bytes()].as_flattened());
         Image::decode(&bytes).unwrap_err()
     };
-    assert!(matches!(declaring(60_000, 50_000), MediaError::TooManyPixels { width: 60_000, height: 50_000, .. }));
+    assert!(matches!(declaring(60_000, 50_000), MediaError::LimitExceeded { name: "megapixels", .. }));
     assert!(matches!(declaring(12_000, 9_000), MediaError::Damaged { .. }), "108 megapixels are within the limit");
 }
 

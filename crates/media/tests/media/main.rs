@@ -5,6 +5,8 @@ mod decode;
 mod encode;
 mod folder;
 mod layout;
+mod limits;
+mod photographs;
 mod resize;
 mod user_files;
 mod video;

@@ -36,11 +36,10 @@ impl Container {
     /// Leaves the source where the container begins, which is after any ID3 tags.
     pub(in crate::audio) fn find(source: &mut impl Source) -> Result<Container, MediaError> {
         let mut start = 0;
-        let mut head = read_at(source, start, Container::HEAD_BYTES)?;
-        while let Some(length) = mp3::tag_length(&head) {
+        while let Some(length) = mp3::tag_length(&read_at(source, start, 10)?) {
             start += length;
-            head = read_at(source, start, Container::HEAD_BYTES)?;
         }
+        let head = read_at(source, start, Container::HEAD_BYTES)?;
         source.seek(SeekFrom::Start(start)).map_err(from_io)?;
         match Container::of(&head) {
             Some(container) => Ok(container),

@@ -28,6 +28,7 @@ pub(super) fn decode(source: &mut impl Source, length: u64, mixer: &mut Mixer) -
     let mut reader = FlacReader::try_new(stream, Default::default()).map_err(from_symphonia(FORMAT))?;
     let (track, parameters) = sound_track(&reader).ok_or(MediaError::NoAudioStream)?;
     let (stated_frames, mut decoder) = (track.num_frames, Decoder::new(parameters, FORMAT)?);
+    mixer.admit(stated_frames.unwrap_or(0), decoder.rate())?;
     let (mut frames, mut bytes) = (0, first_frame);
     while stated_frames != Some(frames)
         && let Some(packet) = reader.next_packet().map_err(from_symphonia(FORMAT))?

@@ -19,7 +19,7 @@ use symphonia::core::io::{MediaSource, MediaSourceStream};
 
 pub(super) use self::container::Container;
 use super::{Audio, Mixer};
-use crate::{MediaError, framing};
+use crate::{MediaError, MediaLimits, framing};
 
 /// A file, or bytes in memory.
 pub(super) trait Source: Read + Seek + Send + Sync {}
@@ -27,10 +27,10 @@ pub(super) trait Source: Read + Seek + Send + Sync {}
 impl<T: Read + Seek + Send + Sync> Source for T {}
 
 /// Gives `UnsupportedAudio` only for a file that is whole as far as its container tells.
-pub(super) fn decode(source: &mut impl Source) -> Result<Audio, MediaError> {
+pub(super) fn decode(source: &mut impl Source, limits: MediaLimits) -> Result<Audio, MediaError> {
     let length = source.seek(SeekFrom::End(0)).map_err(from_io)?;
     let container = Container::find(source)?;
-    let mut mixer = Mixer::default();
+    let mut mixer = Mixer::new(limits);
     match container {
         Container::Wav => wav::decode(source, length, &mut mixer)?,
         Container::Flac => flac::decode(source, length, &mut mixer)?,

@@ -42,7 +42,9 @@ pub(super) fn decode(source: &mut impl Source, length: u64, mixer: &mut Mixer) -
     let tidy = ReadOnlySource::new(Cursor::new(layout.header()).chain(source.take(layout.size)));
     let stream = MediaSourceStream::new(Box::new(tidy), Default::default());
     let mut reader = WavReader::try_new(stream, Default::default()).map_err(from_symphonia(name))?;
-    let mut decoder = Decoder::new(sound_track(&reader).ok_or(MediaError::NoAudioStream)?.1, name)?;
+    let (track, parameters) = sound_track(&reader).ok_or(MediaError::NoAudioStream)?;
+    let mut decoder = Decoder::new(parameters, name)?;
+    mixer.admit(track.num_frames.unwrap_or(0), decoder.rate())?;
     let mut position = 0;
     loop {
         let packet = match reader.next_packet() {

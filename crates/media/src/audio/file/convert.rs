@@ -8,7 +8,7 @@ use super::Container;
 use crate::audio::Mixer;
 use crate::audio::decode::{damaged, from_io};
 use crate::ffmpeg::{self, Program};
-use crate::{Audio, MediaError, framing};
+use crate::{Audio, MediaError, MediaLimits, framing};
 
 /// The samples that are read at a time, before rounding up to whole frames.
 const PIECE_SAMPLES: usize = 16 << 10;
@@ -17,17 +17,23 @@ const PIECE_SAMPLES: usize = 16 << 10;
 const NOT_ABOUT_SOUND: [&str; 5] = ["[h264 ", "[hevc ", "[mpeg2video ", "[NULL ", "Last message repeated"];
 
 /// `format` names the sound in refusals.
-pub(super) fn with_ffmpeg(path: &Path, container: Container, format: &'static str) -> Result<Audio, MediaError> {
+pub(super) fn with_ffmpeg(
+    path: &Path,
+    container: Container,
+    format: &'static str,
+    limits: MediaLimits,
+) -> Result<Audio, MediaError> {
     let before = ["-nostdin", "-xerror", "-err_detect", "crccheck"].map(OsString::from);
     // Fresh timestamps keep the muxer from objecting to a recorder's. AU is floats after a header of fixed layout.
     let after =
         ["-map", "0:a:0", "-af", "asetpts=N/SR/TB", "-c:a", "pcm_f32be", "-f", "au", "pipe:1"].map(OsString::from);
-    let arguments = [&before[..], &ffmpeg::input_arguments(path, container.demuxer()), &after].concat();
+    let arguments =
+        [&before[..], &ffmpeg::input_arguments(path, container.demuxer(), MediaLimits::DEFAULT), &after].concat();
     let mut program = Program::start("ffmpeg", arguments).map_err(|error| match error {
         MediaError::FfmpegMissing { .. } => MediaError::AudioNeedsFfmpeg { format },
         error => error,
     })?;
-    let mut mixer = Mixer::default();
+    let mut mixer = Mixer::new(limits);
     if let Ok((rate, channels)) = read_header(&mut program) {
         read_samples(&mut program, rate, channels, &mut mixer)?;
     }

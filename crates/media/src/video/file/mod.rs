@@ -15,7 +15,7 @@ use image::metadata::Orientation;
 
 use self::container::Container;
 use self::probe::Stream;
-use crate::{MediaError, ffmpeg};
+use crate::{MediaError, MediaLimits, ffmpeg};
 
 /// Enough of a file to tell its format.
 const HEAD_BYTES: u64 = 4096;
@@ -28,8 +28,8 @@ pub(super) struct VideoFile {
 }
 
 impl VideoFile {
-    pub(super) fn open(path: &Path) -> Result<VideoFile, MediaError> {
-        let input = Input::open(path)?;
+    pub(super) fn open(path: &Path, limits: MediaLimits) -> Result<VideoFile, MediaError> {
+        let input = Input::open(path, limits)?;
         Ok(VideoFile { stream: Stream::probe(&input)?, input })
     }
 
@@ -49,10 +49,11 @@ struct Input {
     /// Absolute, so that the working folder may change.
     path: PathBuf,
     container: Container,
+    limits: MediaLimits,
 }
 
 impl Input {
-    fn open(path: &Path) -> Result<Input, MediaError> {
+    fn open(path: &Path, limits: MediaLimits) -> Result<Input, MediaError> {
         let unreadable = |error: io::Error| MediaError::VideoUnreadable { cause: error.to_string() };
         // Opening a named pipe would block, and a pipe cannot be read twice.
         let metadata = fs::metadata(path).map_err(unreadable)?;
@@ -66,11 +67,13 @@ impl Input {
         if truncation::ends_early(&mut file, metadata.len(), container).map_err(unreadable)? {
             return Err(MediaError::VideoDamaged { cause: "the file ends early".into() });
         }
-        Ok(Input { path: path::absolute(path).map_err(unreadable)?, container })
+        // ffmpeg needs the file's own name: to it, `/dev/stdin` and `/dev/fd/3` are other files.
+        let path = fs::canonicalize(path).or_else(|_| path::absolute(path)).map_err(unreadable)?;
+        Ok(Input { path, container, limits })
     }
 
     fn arguments(&self) -> Vec<OsString> {
-        ffmpeg::input_arguments(&self.path, self.container.demuxer())
+        ffmpeg::input_arguments(&self.path, self.container.demuxer(), self.limits)
     }
 }
 

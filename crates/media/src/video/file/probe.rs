@@ -7,9 +7,8 @@ use std::io::{BufRead, BufReader};
 use image::metadata::Orientation;
 
 use super::{Input, damaged};
-use crate::MediaError;
-use crate::decode::MAX_MEGAPIXELS;
 use crate::ffmpeg::Program;
+use crate::{MediaError, MediaLimits};
 
 /// The first video stream that is not cover art.
 pub(super) const STREAM: &str = "V:0";
@@ -37,17 +36,15 @@ impl Stream {
     /// Decodes the whole stream. A container's count of frames may be absent, and includes those that are never shown:
     /// the ones outside an edit list, hidden reference frames, and the ones that lean on frames before a cut.
     pub(super) fn probe(input: &Input) -> Result<Stream, MediaError> {
-        let options = ["-threads", "0", "-skip_loop_filter", "all", "-select_streams", STREAM];
-        let options = options.into_iter().chain(["-show_entries", ENTRIES, "-of", "flat"]).map(OsString::from);
-        let mut ffprobe = Program::start("ffprobe", options.chain(input.arguments()).collect())?;
-        let report = Report::read(BufReader::new(&mut ffprobe));
+        input.limits.check_video(stated_seconds(input)?)?;
+        let mut ffprobe = start(input, ENTRIES)?;
+        let report = Report::read(BufReader::new(&mut ffprobe), input.limits)?;
         let outcome = ffprobe.finish();
 
         let side = |name| report.field(name).parse().unwrap_or(0_usize);
         let stored_size = [side("width"), side("height")];
-        let too_large = |[width, height]: &[usize; 2]| width.saturating_mul(*height) > MAX_MEGAPIXELS * 1_000_000;
-        if let Some([width, height]) = refused_sizes(&outcome.complaints).chain([stored_size]).find(too_large) {
-            return Err(MediaError::VideoTooLarge { width, height, max_megapixels: MAX_MEGAPIXELS });
+        for size in refused_sizes(&outcome.complaints).chain([stored_size]) {
+            input.limits.check_size("video", size)?;
         }
         let ran_cleanly = outcome.succeeded && outcome.complaints.is_empty();
         if ran_cleanly && report.fields.is_empty() {
@@ -75,6 +72,19 @@ impl Stream {
     }
 }
 
+fn start(input: &Input, entries: &str) -> Result<Program, MediaError> {
+    let options = ["-threads", "0", "-skip_loop_filter", "all", "-select_streams", STREAM];
+    let options = options.into_iter().chain(["-show_entries", entries, "-of", "flat"]).map(OsString::from);
+    Program::start("ffprobe", options.chain(input.arguments()).collect())
+}
+
+/// The stream's length as its header has it, or else the file's. Zero if neither is stated.
+fn stated_seconds(input: &Input) -> Result<f64, MediaError> {
+    let lines = BufReader::new(start(input, "stream=duration:format=duration")?).lines();
+    let seconds = |line: String| line.split_once('=')?.1.trim_matches('"').parse::<f64>().ok();
+    Ok(lines.map_while(Result::ok).find_map(seconds).unwrap_or(0.0))
+}
+
 /// ffprobe's answer, which has lines such as `streams.stream.0.pix_fmt="yuv420p"`.
 #[derive(Default)]
 struct Report {
@@ -90,7 +100,8 @@ struct Report {
 }
 
 impl Report {
-    fn read(output: impl BufRead) -> Report {
+    /// Stops at the limit, since a live recording states no length.
+    fn read(output: impl BufRead, limits: MediaLimits) -> Result<Report, MediaError> {
         let mut report = Report::default();
         for line in output.lines().map_while(Result::ok) {
             let Some((path, value)) = line.split_once('=') else { continue };
@@ -102,12 +113,14 @@ impl Report {
                 report.frames_with_matrix += usize::from(first == value);
             } else if name == "best_effort_timestamp_time" {
                 report.frame_count += 1;
-                if let Ok(time) = value.parse() {
-                    report.span.get_or_insert([time; 2])[1] = time;
+                if let Ok(time) = value.parse::<f64>() {
+                    let span = report.span.get_or_insert([time; 2]);
+                    span[1] = time;
+                    limits.check_video(time - span[0])?;
                 }
             }
         }
-        report
+        Ok(report)
     }
 
     fn field(&self, name: &str) -> &str {

@@ -89,7 +89,7 @@ fn frames_have_the_pixel_limit_of_pictures() {
     let folder = Folder::new();
     let mut bytes = read(&folder.make("small.gif", &numbered(2)));
     bytes[6..10].copy_from_slice([15_000_u16.to_le_bytes(); 2].as_flattened());
-    let Err(MediaError::TooManyPixels { max_megapixels, .. }) = Image::decode(&bytes) else { panic!() };
-    let cause = format!("15000x15000, over the limit of {max_megapixels} megapixels");
+    let Err(MediaError::LimitExceeded { limit, .. }) = Image::decode(&bytes) else { panic!() };
+    let cause = format!("15000x15000, over the limit megapixels of {limit}");
     assert_refused(&folder.write("huge.gif", bytes), &cause);
 }

@@ -62,7 +62,9 @@ pub(super) fn decode(source: &mut impl Source, length: u64, mixer: &mut Mixer) -
             Some(recording) if has_sound && recording.signal == header.signal => recording,
             previous => {
                 previous.map(Recording::finish).transpose()?;
-                Recording::new(header, summary.unwrap_or_default())?
+                let summary = summary.unwrap_or_default();
+                mixer.admit(summary.least, Some(header.signal.0))?;
+                Recording::new(header, summary)?
             }
         };
         if has_sound {

@@ -1,7 +1,7 @@
 //! The first sound track of an M4A, MP4 or MOV file.
 
-mod boxes;
 mod movie;
+mod places;
 
 use symphonia::core::codecs::audio::AudioCodecParameters;
 use symphonia::core::codecs::audio::well_known::{CODEC_ID_AAC, CODEC_ID_ALAC};
@@ -43,6 +43,9 @@ pub(super) fn decode(source: &mut impl Source, length: u64, mixer: &mut Mixer) -
     let duration = track.duration.filter(|_| !movie.is_fragmented()).map(|duration| duration.get());
     let frames = duration.map_or(u64::MAX, |duration| rescale(duration, ticks, rate));
     let audible = movie.audible(ticks, rate, frames).ok_or(MediaError::UnsupportedAudio { format: "edited MP4" })?;
+    if audible[1] != u64::MAX {
+        mixer.admit(audible[1].saturating_sub(audible[0]), Some(rate))?;
+    }
     // Where a fragment's tracks follow each other without saying where, symphonia reads the wrong bytes.
     let may_be_misread = movie.is_fragmented() && reader.tracks().len() > 1;
     let explain =

@@ -1,8 +1,9 @@
 //! Reads what symphonia leaves out of an MP4's `moov` box: which part of a track is meant to be heard.
 
-use super::boxes::{boxes, find, header, number, points_within};
+use super::places::points_within;
 use crate::MediaError;
 use crate::audio::decode::{Source, damaged, ends_early, field, position_of, read_at};
+use crate::boxes::{boxes, find, header, number};
 
 /// Twelve hours of video with sound take about 50 MB.
 const MAX_BYTES: u64 = 256 << 20;

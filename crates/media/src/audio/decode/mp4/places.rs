@@ -1,35 +1,7 @@
-//! The nested, named and sized boxes that an MP4 is made of.
-
-use std::iter;
+//! Where an MP4 says that its samples lie.
 
 use crate::audio::decode::field;
-
-/// A box's name, where its content starts, and its size, which must fit in the `left` bytes.
-pub(super) fn header(bytes: &[u8], left: u64) -> Option<([u8; 4], u64, u64)> {
-    let (start, size) = match u32::from_be_bytes(field(bytes, 0)?) {
-        0 => (8, left),
-        1 => (16, u64::from_be_bytes(field(bytes, 8)?)),
-        size => (8, size.into()),
-    };
-    (start..=left).contains(&size).then_some((field(bytes, 4)?, start, size))
-}
-
-/// The names and contents of consecutive boxes.
-pub(super) fn boxes(mut bytes: &[u8]) -> impl Iterator<Item = ([u8; 4], &[u8])> {
-    iter::from_fn(move || {
-        let (name, start, size) = header(bytes, bytes.len() as u64)?;
-        Some((name, &bytes.split_off(..size as usize)?[start as usize..]))
-    })
-}
-
-pub(super) fn find<'a>(bytes: &'a [u8], path: &[&[u8; 4]]) -> Option<&'a [u8]> {
-    path.iter().try_fold(bytes, |bytes, wanted| boxes(bytes).find(|(name, _)| name == *wanted).map(|(_, inner)| inner))
-}
-
-/// A big-endian number of up to eight bytes.
-pub(super) fn number(bytes: &[u8]) -> u64 {
-    bytes.iter().fold(0, |sum, &byte| sum << 8 | u64::from(byte))
-}
+use crate::boxes::{boxes, number};
 
 /// Whether all the places of samples named in a `moov` or `moof` box lie within the file. symphonia panics on one that
 /// is further away than an `isize` counts. A fragment's places are counted from `base` unless it names another.
