@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fmt::{self, Display};
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -12,10 +13,9 @@ use tempfile::TempPath;
 
 use crate::problem::Problem;
 
-/// The most that is taken from a URL or a pipe.
-const MAX_BYTES: u64 = 512 << 20;
+const MEGABYTE: u64 = 1_000_000;
 
-/// Pictures that cannot be decoded are listed too, so that they are reported and not passed over.
+/// Pictures that may not be decoded are listed too, so that they are reported and not passed over.
 const EXTENSIONS: [(Input, &str); 3] = [
     (Input::Image, "jpg jpeg jfif png webp gif bmp tif tiff heic heif avif jxl"),
     (Input::Video, "mp4 m4v mov webm mkv avi"),
@@ -39,6 +39,18 @@ pub struct Attachment {
 /// Temporary files of videos, which are read again when they are answered. Dropping this removes them.
 #[derive(Default)]
 pub struct Scratch(Vec<TempPath>);
+
+/// Why an attachment cannot be read.
+enum Fault {
+    Media(MediaError),
+    Other(String),
+}
+
+impl From<MediaError> for Fault {
+    fn from(error: MediaError) -> Self {
+        Self::Media(error)
+    }
+}
 
 /// How PNG, JPEG, GIF and RIFF files begin in base64, which for a small one is as short as a path.
 const BASE64_STARTS: [&str; 4] = ["iVBORw0KGg", "/9j/", "R0lGOD", "UklGR"];
@@ -79,28 +91,54 @@ impl Location {
         *self == Self::Stdin || self.path().is_some_and(|path| names.contains(&path))
     }
 
-    fn bytes(&self) -> Result<Vec<u8>, String> {
+    /// A path that can be read only once, such as the shell's `<(...)`.
+    fn is_pipe(&self) -> bool {
+        self.path().and_then(|path| path.metadata().ok()).is_some_and(|it| !it.is_file() && !it.is_dir())
+    }
+
+    fn bytes(&self, megabytes: u64) -> Result<Vec<u8>, Fault> {
+        let most = megabytes.saturating_mul(MEGABYTE);
+        let too_large = || {
+            let found = format!("it has more than {megabytes} MB");
+            Fault::from(MediaError::LimitExceeded { name: "file_megabytes", found, limit: megabytes })
+        };
+        let mut bytes = Vec::new();
         match self {
-            Self::File(path) => std::fs::read(path).map_err(|error| format!("{error}; check the path")),
-            Self::Url(url) => ocellus::fetch(url, MAX_BYTES).map_err(|error| match error {
-                ocellus::Error::Checkpoint(ocellus::CheckpointError::Unfetchable { cause, .. }) => {
-                    format!("{cause}; check the URL")
+            Self::File(path) => {
+                let unreadable = |error: io::Error| Fault::Other(format!("{error}; check the path"));
+                let file = File::open(path).map_err(unreadable)?;
+                let length = file.metadata().map_err(unreadable)?.len();
+                if length > most {
+                    return Err(too_large());
                 }
-                other => other.to_string(),
-            }),
+                bytes.try_reserve_exact(length as usize).map_err(|error| Fault::Other(error.to_string()))?;
+                file.take(most.saturating_add(1)).read_to_end(&mut bytes).map_err(unreadable)?;
+            }
+            Self::Url(url) => {
+                bytes = ocellus::fetch(url, most).map_err(|error| match error {
+                    ocellus::Error::Checkpoint(ocellus::CheckpointError::Unfetchable { cause, .. }) => {
+                        let is_too_large = cause.contains("larger than the limit");
+                        if is_too_large { too_large() } else { Fault::Other(format!("{cause}; check the URL")) }
+                    }
+                    other => Fault::Other(other.to_string()),
+                })?;
+            }
             Self::Base64(text) => {
+                if text.bytes().filter(|byte| !byte.is_ascii_whitespace() && *byte != b'=').count() as u64 * 3 / 4
+                    > most
+                {
+                    return Err(too_large());
+                }
                 let digits: Vec<u8> = text.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
-                STANDARD_PAD_INDIFFERENT.decode(digits).map_err(|_| "it is not valid base64".into())
+                let decoded = STANDARD_PAD_INDIFFERENT.decode(digits);
+                bytes = decoded.map_err(|_| Fault::Other("it is not valid base64".into()))?;
             }
             Self::Stdin => {
-                let mut bytes = Vec::new();
-                match io::stdin().take(MAX_BYTES + 1).read_to_end(&mut bytes) {
-                    Ok(count) if count as u64 <= MAX_BYTES => Ok(bytes),
-                    Ok(_) => Err(format!("it is larger than {} MiB; give it as a file", MAX_BYTES >> 20)),
-                    Err(error) => Err(error.to_string()),
-                }
+                let read = io::stdin().take(most.saturating_add(1)).read_to_end(&mut bytes);
+                read.map_err(|error| Fault::Other(error.to_string()))?;
             }
         }
+        if bytes.len() as u64 > most { Err(too_large()) } else { Ok(bytes) }
     }
 }
 
@@ -128,13 +166,17 @@ fn path_of_url(text: &str) -> PathBuf {
     let mut pieces = text.split('%');
     let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
     for piece in pieces {
-        let escaped =
-            piece.split_at_checked(2).and_then(|(digits, rest)| Some((u8::from_str_radix(digits, 16).ok()?, rest)));
+        let escaped = piece.split_at_checked(2).filter(|(digits, _)| !digits.starts_with('+'));
+        let escaped = escaped.and_then(|(digits, rest)| Some((u8::from_str_radix(digits, 16).ok()?, rest)));
         let (byte, rest) = escaped.unwrap_or((b'%', piece));
         bytes.push(byte);
         bytes.extend(rest.as_bytes());
     }
-    String::from_utf8_lossy(&bytes).into_owned().into()
+    #[cfg(unix)]
+    let path = <std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(bytes);
+    #[cfg(not(unix))]
+    let path = String::from_utf8_lossy(&bytes).into_owned();
+    path.into()
 }
 
 /// The kind of input that a file's extension stands for.
@@ -145,36 +187,45 @@ pub fn kind_of(path: &Path) -> Option<Input> {
 
 impl Attachment {
     pub fn read(&self, scratch: &mut Scratch) -> Result<Part, Problem> {
-        let code = match self.kind {
-            Input::Audio => "invalid_audio",
-            Input::Video => "invalid_video",
-            _ => "invalid_image",
-        };
-        self.decode(scratch).map_err(|cause| Problem::new(code, format!("cannot read the {self}: {cause}")))
+        self.decode(scratch).map_err(|fault| {
+            let code = match (&fault, self.kind) {
+                (Fault::Media(error @ MediaError::LimitExceeded { .. }), _) => error.code(),
+                (_, Input::Audio) => "invalid_audio",
+                (_, Input::Video) => "invalid_video",
+                _ => "invalid_image",
+            };
+            let cause = match fault {
+                Fault::Media(error) => error.to_string(),
+                Fault::Other(cause) => cause,
+            };
+            Problem::new(code, format!("cannot read the {self}: {cause}"))
+        })
     }
 
-    fn decode(&self, scratch: &mut Scratch) -> Result<Part, String> {
-        let part = match (self.kind, &self.location) {
-            (Input::Audio, Location::File(path)) => Audio::open(path).map(Part::Audio),
-            (Input::Audio, other) => {
-                let bytes = other.bytes()?;
-                match Audio::decode(&bytes) {
+    /// A sound or a video on disk is read a piece at a time, so its file may be of any size.
+    fn decode(&self, scratch: &mut Scratch) -> Result<Part, Fault> {
+        let all = crate::limits::get();
+        let limits = all.media();
+        let whole = || self.location.bytes(all.file_megabytes);
+        Ok(match (self.kind, self.location.path()) {
+            (Input::Audio, Some(path)) => Part::Audio(Audio::open_within(path, limits)?),
+            (Input::Audio, None) => {
+                let bytes = whole()?;
+                Part::Audio(match Audio::decode_within(&bytes, limits) {
                     // ffmpeg has the other codecs, and takes only files.
-                    Err(MediaError::UnsupportedAudio { .. }) => Audio::open(spool(&bytes)?),
-                    decoded => decoded,
-                }
-                .map(Part::Audio)
+                    Err(MediaError::UnsupportedAudio { .. }) => Audio::open_within(spool(&bytes)?, limits)?,
+                    decoded => decoded?,
+                })
             }
-            (Input::Video, Location::File(path)) => Video::open(path).map(Part::Video),
-            (Input::Video, other) => {
-                let file = spool(&other.bytes()?)?;
-                let video = Video::open(&file);
+            (Input::Video, Some(path)) if !self.location.is_pipe() => Part::Video(Video::open_within(path, limits)?),
+            (Input::Video, _) => {
+                let file = spool(&whole()?)?;
+                let video = Video::open_within(&file, limits)?;
                 scratch.0.push(file);
-                video.map(Part::Video)
+                Part::Video(video)
             }
-            (_, location) => Image::decode(&location.bytes()?).map(Part::Image),
-        };
-        part.map_err(|error| error.to_string())
+            _ => Part::Image(Image::decode_within(&whole()?, limits)?),
+        })
     }
 }
 
@@ -184,10 +235,10 @@ impl Display for Attachment {
     }
 }
 
-fn spool(bytes: &[u8]) -> Result<TempPath, String> {
+fn spool(bytes: &[u8]) -> Result<TempPath, Fault> {
     let written = tempfile::Builder::new().prefix("ocellus-").tempfile().and_then(|mut file| {
         file.write_all(bytes)?;
         Ok(file.into_temp_path())
     });
-    written.map_err(|error| format!("it cannot be copied to a temporary file: {error}"))
+    written.map_err(|error| Fault::Other(format!("it cannot be copied to a temporary file: {error}")))
 }

@@ -27,7 +27,7 @@ impl MediaArguments {
     }
 
     pub fn read(&self, scratch: &mut Scratch) -> Result<Vec<Part>, Failure> {
-        self.0.iter().map(|attachment| Ok(attachment.read(scratch)?)).collect()
+        Ok(crate::limits::read_media(&self.0, scratch)?)
     }
 }
 
