@@ -78,7 +78,7 @@ modelTest("audio: the browser decodes Opus", SHORT, async (page) => {
   const decoded = await page.evaluate(async () => {
     const { takeAudio } = await import("/ocellus/media/audio.js");
     const turn = { media: [] };
-    await takeAudio("short.opus", {}, {})(turn);
+    await takeAudio("short.opus", {}, {}, { audio_seconds: 60, file_megabytes: 1 })(turn);
     return [...turn.media[0][0]];
   });
   const original = samplesOf(SHORT);

@@ -17,13 +17,16 @@ export async function openAnimation(file: Blob, closing: AbortSignal): Promise<F
 
   const count = decoder.tracks.selectedTrack?.frameCount ?? 0;
   if (count === 0) throw new Error("it has no frames");
-  let microseconds = 0;
+  let [microseconds, width, height] = [0, 0, 0];
   for (let frameIndex = 0; frameIndex < count; frameIndex++) {
     const { image } = await decoder.decode({ frameIndex });
     microseconds += image.duration || DEFAULT_MICROSECONDS;
+    [width, height] = [image.displayWidth, image.displayHeight];
     image.close();
   }
   return {
+    width,
+    height,
     count,
     fps: (count * 1e6) / microseconds,
     async at(frameIndex) {

@@ -62,6 +62,6 @@ export async function bytesOf(file: Blob): Promise<Uint8Array<ArrayBuffer>> {
 }
 
 /** The first bytes, a character for each, which tell the format. */
-export async function headOf(file: Blob): Promise<string> {
-  return String.fromCharCode(...(await bytesOf(file.slice(0, 64))));
+export async function headOf(file: Blob, count = 64): Promise<string> {
+  return String.fromCharCode(...(await bytesOf(file.slice(0, count))));
 }

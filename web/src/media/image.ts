@@ -3,12 +3,20 @@
 import { handled } from "../abort.js";
 import { is } from "../arguments.js";
 import { messageOf, OcellusError } from "../error.js";
+import type { Limits } from "../types.js";
 import { headOf, takeFile } from "./file.js";
+import { checkBytes, checkSize, type Size } from "./limits.js";
 import { bitmapOfVideo } from "./movie.js";
 import { attach, type Origin, type Taken, wrongKind } from "./turn.js";
 
 /** How PNG, JPEG, WebP, GIF, BMP and TIFF files begin. */
 const OWN_FORMATS = /^(\x89PNG|\xff\xd8\xff|RIFF.{4}WEBP|GIF8|BM|II\*|MM.\*)/s;
+
+/** The wasm module ignores a file's colour profile too. */
+const AS_STORED: ImageBitmapOptions = { colorSpaceConversion: "none" };
+
+/** How far into a HEIC or AVIF file its sizes are looked for. */
+const SIZES_WITHIN = 16384;
 
 const DRAWABLE = [
   "ImageBitmap",
@@ -21,17 +29,38 @@ const DRAWABLE = [
 ] as const;
 
 /** Gives the picture's index among the media. */
-export function takeImage(source: unknown, origin: Origin): Taken<number> {
+export function takeImage(source: unknown, origin: Origin, limits: Required<Limits>): Taken<number> {
   const file = takeFile(source, origin);
-  if (file) return async (turn) => attach(turn, await readable(await file));
+  if (file) return async (turn) => attach(turn, await readable(await file, origin, limits));
   if (!is(source, ...DRAWABLE)) throw wrongKind(origin, source, "an ImageBitmap, or an image, canvas or video element");
-  const pixels = handled(snapshot(source, origin));
+  const pixels = handled(snapshot(source, origin).then((bitmap) => admitted(bitmap, origin, limits)));
   return async (turn) => attach(turn, await pixels);
 }
 
 /** What the browser cannot decode either goes to the wasm module, whose refusal names the format. */
-async function readable(file: Blob): Promise<Blob | ImageBitmap> {
-  return OWN_FORMATS.test(await headOf(file)) ? file : createImageBitmap(file).catch(() => file);
+async function readable(file: Blob, origin: Origin, limits: Required<Limits>): Promise<Blob | ImageBitmap> {
+  checkBytes(file, origin, limits);
+  if (OWN_FORMATS.test(await headOf(file))) return file;
+  for (const size of statedSizes(await headOf(file, SIZES_WITHIN))) checkSize(size, origin, limits);
+  const bitmap = await createImageBitmap(file, AS_STORED).catch(() => undefined);
+  return bitmap ? admitted(bitmap, origin, limits) : file;
+}
+
+/** Those in the `ispe` boxes of a HEIC or AVIF file: the picture's, and its tiles'. */
+function statedSizes(head: string): Size[] {
+  const number = (bytes = "") => [...bytes].reduce((sum, byte) => sum * 256 + byte.charCodeAt(0), 0);
+  const boxes = head.startsWith("ftyp", 4) ? head.matchAll(/ispe.{4}(.{4})(.{4})/gs) : [];
+  return [...boxes].map(([, width, height]) => ({ width: number(width), height: number(height) }));
+}
+
+function admitted(bitmap: ImageBitmap, origin: Origin, limits: Required<Limits>): ImageBitmap {
+  try {
+    checkSize(bitmap, origin, limits);
+    return bitmap;
+  } catch (error) {
+    bitmap.close();
+    throw error;
+  }
 }
 
 async function bitmapOf(source: ImageBitmapSource): Promise<ImageBitmap> {
@@ -41,8 +70,7 @@ async function bitmapOf(source: ImageBitmapSource): Promise<ImageBitmap> {
       source.loading = "eager";
       await source.decode();
     }
-    // The wasm module ignores a file's colour profile too.
-    return createImageBitmap(source, { colorSpaceConversion: "none" });
+    return createImageBitmap(source, AS_STORED);
   }
   return is(source, "HTMLVideoElement") ? bitmapOfVideo(source) : createImageBitmap(source);
 }

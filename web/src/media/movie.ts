@@ -7,7 +7,6 @@ import type { Frames } from "./video.js";
 const ASSUMED_FPS = 30;
 const MAX_FPS = 240;
 const PAST_ANY_END = 1e9;
-const MAX_SECONDS = 12 * 3600;
 const FRAME_PATIENCE_MS = 1000;
 
 /** In seconds. The length is 0 if the browser does not say. */
@@ -50,13 +49,15 @@ export async function openMovie(file: Blob, closing: AbortSignal): Promise<Frame
   const last = await seek(PAST_ANY_END);
   const [start, end] = [first?.start ?? 0, last?.length ? last.start + last.length : video.duration];
   const seconds = end - start;
-  if (!(seconds > 0 && seconds <= MAX_SECONDS)) throw new Error(`its length is ${seconds} seconds`);
+  if (!(seconds > 0 && Number.isFinite(seconds))) throw new Error(`its length is ${seconds} seconds`);
   const middle = await seek(start + seconds / 2);
 
   const lengths = [first, middle, last].map((frame) => frame?.length || 1 / ASSUMED_FPS);
   const [, typical = 0] = lengths.sort((one, other) => one - other);
   const count = Math.max(1, Math.round(seconds / Math.max(typical, 1 / MAX_FPS)));
   return {
+    width: video.videoWidth,
+    height: video.videoHeight,
     count,
     fps: rateOf(count, seconds),
     async at(index) {

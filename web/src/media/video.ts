@@ -3,9 +3,11 @@
 import { is } from "../arguments.js";
 import { messageOf, OcellusError } from "../error.js";
 import type { RequestPart } from "../protocol.js";
+import type { Limits } from "../types.js";
 import { openAnimation } from "./animation.js";
 import { headOf, takeFile, takeFileOf } from "./file.js";
 import { takeImage } from "./image.js";
+import { checkBytes, checkLength, checkSize } from "./limits.js";
 import { openMovie } from "./movie.js";
 import { attach, inOrder, type Origin, type Taken, type Turn, wrongKind } from "./turn.js";
 
@@ -14,14 +16,22 @@ const MAX_PIXELS = 1 << 26;
 
 /** A video file in one of the browser's decoders. */
 export interface Frames {
+  width: number;
+  height: number;
   count: number;
   fps: number;
   at(index: number): Promise<ImageBitmap>;
 }
 
-export function takeVideo(source: unknown, fps: number | undefined, origin: Origin): Taken<RequestPart> {
+export function takeVideo(
+  source: unknown,
+  fps: number | undefined,
+  origin: Origin,
+  limits: Required<Limits>,
+): Taken<RequestPart> {
   if (Array.isArray(source)) {
-    const take = (frame: unknown, index: number) => takeImage(frame, { ...origin, where: `${origin.where}[${index}]` });
+    const take = (frame: unknown, index: number) =>
+      takeImage(frame, { ...origin, where: `${origin.where}[${index}]` }, limits);
     const frames = inOrder(Array.from(source, take));
     return async (turn) => ({ type: "video", frames: await frames(turn), fps });
   }
@@ -31,15 +41,25 @@ export function takeVideo(source: unknown, fps: number | undefined, origin: Orig
   }
   const file = is(source, "HTMLVideoElement") ? takeFileOf(source, origin) : takeFile(source, origin);
   if (!file) throw wrongKind(origin, source, "a video element, or a list of frames");
-  return async (turn) => decode(await file, origin, turn);
+  return async (turn) => decode(await file, origin, turn, limits);
 }
 
-async function decode(file: Blob, { where }: Origin, turn: Turn): Promise<RequestPart> {
+async function decode(file: Blob, origin: Origin, turn: Turn, limits: Required<Limits>): Promise<RequestPart> {
+  const { where } = origin;
   const closing = new AbortController();
   try {
-    const open = (await headOf(file)).startsWith("GIF8") ? openAnimation : openMovie;
+    const head = await headOf(file);
+    const isGif = head.startsWith("GIF8");
+    if (isGif) {
+      const side = (at: number) => head.charCodeAt(at) | (head.charCodeAt(at + 1) << 8);
+      checkBytes(file, origin, limits);
+      checkSize({ width: side(6), height: side(8) }, origin, limits);
+    }
     turn.signal.throwIfAborted();
-    return await sample(await open(file, AbortSignal.any([turn.signal, closing.signal])), turn);
+    const video = await (isGif ? openAnimation : openMovie)(file, AbortSignal.any([turn.signal, closing.signal]));
+    checkSize(video, origin, limits);
+    checkLength(video.count / video.fps, "video_seconds", origin, limits);
+    return await sample(video, turn);
   } catch (error) {
     if (error instanceof OcellusError) throw error;
     const remedy = "give an MP4 or WebM file that it plays, or a list of frames";
