@@ -160,7 +160,7 @@ fn flags_are_defaults_that_a_request_overrides() {
 
 #[test]
 fn bad_requests_get_openais_error_bodies_and_the_server_goes_on() {
-    let server = Server::start(TINY_LLAMA, &["--max-request-mib", "1"]);
+    let server = Server::start(TINY_LLAMA, &["--limit", "request_megabytes=1"]);
     let saying = |content: Value| json!({"messages": [{"role": "user", "content": content}]});
     let picture = |url: &str| saying(json!([{"type": "image_url", "image_url": {"url": url}}]));
     let bad_schema = json!({"type": "json_schema", "json_schema": {"schema": {"type": "colour"}}});
@@ -197,7 +197,7 @@ fn bad_requests_get_openais_error_bodies_and_the_server_goes_on() {
     }
     server.call("POST", COMPLETIONS, &[], "{").assert_refused(400, "invalid_json");
     server.post(&with(greeting(), json!({"model": "other"}))).assert_refused(404, "model_not_found");
-    server.post(&saying(json!("a".repeat(3 << 20)))).assert_refused(413, "request_too_large");
+    server.post(&saying(json!("a".repeat(3 << 20)))).assert_refused(413, "limit_exceeded");
     server.get(COMPLETIONS).assert_refused(405, "method_not_allowed");
     server.get("/v1/embeddings").assert_refused(404, "unknown_route");
     server.get("/v1/models/other").assert_refused(404, "model_not_found");

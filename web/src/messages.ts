@@ -8,6 +8,7 @@ import { takeImage } from "./media/image.js";
 import { inOrder, type Taken } from "./media/turn.js";
 import { takeVideo } from "./media/video.js";
 import type { Request, RequestPart } from "./protocol.js";
+import type { Limits } from "./types.js";
 
 type Message = Request["messages"][number];
 
@@ -23,23 +24,34 @@ function invalid(where: string, value: unknown, remedy: string): OcellusError {
 }
 
 /** Checks the messages and takes their media as they are now. `signal` ends the downloads that this starts. */
-export function takeMessages(prompt: unknown, signal: AbortSignal): Taken<Message[]> {
+export function takeMessages(prompt: unknown, signal: AbortSignal, limits: Limits): Taken<Message[]> {
   const messages = typeof prompt === "string" ? [{ role: "user", content: prompt }] : prompt;
   if (!Array.isArray(messages)) throw invalid("messages", prompt, "give a list of { role, content }, or a string");
-  return inOrder(Array.from(messages, (message, index) => takeMessage(message, `messages[${index}]`, signal)));
+  checkMediaCount(messages, limits.media_count);
+  return inOrder(Array.from(messages, (message, index) => takeMessage(message, `messages[${index}]`, signal, limits)));
 }
 
-function takeMessage(message: unknown, where: string, signal: AbortSignal): Taken<Message> {
+/** Taking a part already starts its download, or copies its pixels. */
+function checkMediaCount(messages: unknown[], limit: number): void {
+  const parts = messages.flatMap((it): unknown[] => (isRecord(it) && Array.isArray(it.content) ? it.content : []));
+  const count = parts.filter((part) => isRecord(part) && part.type !== "text").length;
+  if (count <= limit) return;
+  const found = `the request has ${count} images, recordings and videos, over the limit media_count of ${limit}`;
+  throw new OcellusError("limit_exceeded", `${found}; raise it with the option limits of load`);
+}
+
+function takeMessage(message: unknown, where: string, signal: AbortSignal, limits: Limits): Taken<Message> {
   if (!isRecord(message)) throw invalid(where, message, "give an object with role and content");
   const role = ROLES.get(message.role);
   if (!role) throw invalid(`${where}.role`, message.role, `use one of ${[...ROLES.keys()].join(", ")}`);
   const parts = typeof message.content === "string" ? [{ type: "text", text: message.content }] : message.content;
   if (!Array.isArray(parts)) throw invalid(`${where}.content`, parts, "give a string or a list of parts");
-  const content = inOrder(Array.from(parts, (part, index) => takePart(part, `${where}.content[${index}]`, signal)));
+  const take = (part: unknown, index: number) => takePart(part, `${where}.content[${index}]`, signal, limits);
+  const content = inOrder(Array.from(parts, take));
   return async (turn) => ({ role, content: await content(turn) });
 }
 
-function takePart(part: unknown, where: string, signal: AbortSignal): Taken<RequestPart> {
+function takePart(part: unknown, where: string, signal: AbortSignal, limits: Limits): Taken<RequestPart> {
   if (!isRecord(part)) throw invalid(where, part, 'give a part such as { type: "image", image }');
   const { type } = part;
   const [value, origin] = [part[String(type)], { where: `${where}.${String(type)}`, signal }];
@@ -58,20 +70,22 @@ function takePart(part: unknown, where: string, signal: AbortSignal): Taken<Requ
       return async () => ({ type, text: value.toWellFormed() });
     case "image":
     case "image_url": {
-      const image = takeImage(type === "image" ? value : url, origin);
+      const image = takeImage(type === "image" ? value : url, origin, limits);
       return async (turn) => ({ type: "image", index: await image(turn) });
     }
-    case "audio":
-      return takeAudio(value, { sample_rate: number("sample_rate", true), channels: number("channels", true) }, origin);
+    case "audio": {
+      const layout = { sample_rate: number("sample_rate", true), channels: number("channels", true) };
+      return takeAudio(value, layout, origin, limits);
+    }
     case "input_audio": {
       const data = isRecord(value) ? value.data : undefined;
       if (typeof data !== "string") throw invalid(`${origin.where}.data`, data, "give a file in base64");
-      return takeAudio(fromBase64(data, origin), {}, origin);
+      return takeAudio(fromBase64(data, origin), {}, origin, limits);
     }
     case "video":
-      return takeVideo(value, number("fps", false), origin);
+      return takeVideo(value, number("fps", false), origin, limits);
     case "video_url":
-      return takeVideo(url, undefined, origin);
+      return takeVideo(url, undefined, origin, limits);
     default:
       throw invalid(`${where}.type`, type, "use text, image, audio, video, image_url, input_audio or video_url");
   }

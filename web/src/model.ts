@@ -53,7 +53,7 @@ export function modelOf(client: Client, description: Description): Model {
     const [earlier, finished] = [idle, Promise.withResolvers<void>()];
     idle = earlier.then(() => finished.promise);
     try {
-      const finishMessages = takeMessages(prompt, signal);
+      const finishMessages = takeMessages(prompt, signal, description.limits);
       await abortable(earlier, signal);
       const messages = await abortable(finishMessages(turn), signal);
       return await client.generate({ messages, ...settings }, turn.media, report, signal);

@@ -13,7 +13,7 @@ import type {
   Workload,
 } from "./types.js";
 
-export type Description = Pick<Model, "device" | "family" | "inputs" | "tasks" | "converses">;
+export type Description = Pick<Model, "device" | "family" | "inputs" | "tasks" | "converses" | "limits">;
 
 /** A file that the wasm module decodes, pixels, or the samples of each channel. */
 export type Media = Blob | ImageBitmap | Float32Array<ArrayBuffer>[];
@@ -60,4 +60,5 @@ export type FromWorker =
   | { kind: "event"; id: number; event: unknown }
   | { kind: "done"; id: number; output: unknown }
   | { kind: "failed"; id: number; failure: Failure }
-  | { kind: "crashed"; message: string };
+  /** The worker can do no more, after a trap or a failure of its device. */
+  | { kind: "ended"; failure: Failure };

@@ -1,6 +1,16 @@
 /** What the package's functions take and give, apart from the types that are generated from Rust's. */
 
-import type { Answer, Benchmark, Findings, GenerateOptions, Input, Precision, Stage, Workload } from "./generated.js";
+import type {
+  Answer,
+  Benchmark,
+  Findings,
+  GenerateOptions,
+  Input,
+  Limits,
+  Precision,
+  Stage,
+  Workload,
+} from "./generated.js";
 import type { Task } from "./tasks.js";
 
 export type * from "./generated.js";
@@ -24,6 +34,8 @@ export interface LoadSettings {
   quantize?: Precision;
   /** The towers' own precision. By default they have 8 bits when the rest is quantised. */
   quantize_towers?: Precision;
+  /** Raises or lowers the limits on the model's requests. */
+  limits?: Partial<Limits>;
   /** A PEFT LoRA adapter to apply. */
   adapter?: ModelLocation;
   /** Asks the server for its present revision. By default a model that is stored whole loads without the network. */
@@ -175,6 +187,8 @@ export interface Model {
   readonly tasks: readonly Task[];
   /** Whether it takes several turns. Encoder-decoders and models without a chat template take one message. */
   readonly converses: boolean;
+  /** What a request may bring: the load's `limits`, over the defaults. */
+  readonly limits: Readonly<Limits>;
   /** False once it has been disposed of, or its worker or the GPU has failed; every call then fails. */
   readonly usable: boolean;
   /** Starts an answer, and gives its text as it comes. */

@@ -13,6 +13,7 @@ mod failure;
 mod files;
 mod inspect;
 mod interrupt;
+mod limits;
 mod media;
 mod memory;
 mod model;
@@ -20,6 +21,8 @@ mod options;
 mod pipe;
 mod problem;
 mod progress;
+#[cfg(test)]
+mod properties;
 mod pull;
 mod quantize;
 mod request;
@@ -41,6 +44,8 @@ use failure::Failure;
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    limits: limits::LimitArguments,
 }
 
 #[derive(Subcommand)]
@@ -88,7 +93,9 @@ enum Command {
 
 fn main() -> ExitCode {
     quiet_mesa_without_a_desktop();
-    let outcome = match Arguments::parse().command {
+    let Arguments { command, limits } = Arguments::parse();
+    limits.apply();
+    let outcome = match command {
         Command::Run(arguments) => ocellus::block_on(run::run(arguments)),
         Command::Chat(arguments) => chat::run(&arguments),
         Command::Batch(arguments) => batch::run(&arguments),

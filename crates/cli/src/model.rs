@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::failure::Failure;
 use crate::progress::Progress;
-use crate::terminal;
+use crate::{limits, terminal};
 
 #[derive(Args)]
 #[command(next_help_heading = "Model")]
@@ -97,6 +97,7 @@ impl ModelArguments {
         let progress = Progress::default();
         let observer = progress.clone();
         let mut loader = Loader::new().on_progress(move |update| observer.loading(update)).device(self.device.into());
+        loader = loader.limits(limits::get());
         loader = self.quantize_towers.into_iter().fold(loader.quantize(self.quantize), Loader::quantize_towers);
         if let Some(adapter) = &self.adapter {
             loader = loader.adapter(adapter);

@@ -26,6 +26,7 @@ mod export;
 mod findings;
 mod generate;
 mod inspect;
+mod limits;
 mod load;
 mod model;
 mod options;
@@ -37,6 +38,7 @@ mod pull;
 mod request;
 mod rules;
 mod self_test;
+mod spelling;
 mod survey;
 mod text;
 #[cfg(test)]
@@ -52,12 +54,13 @@ pub use error::Error;
 pub use futures_lite::future::block_on;
 pub use generate::{Event, Generation, Scheduler, Stage, Ticket};
 pub use inspect::{Footprint, Inspection};
+pub use limits::{Limits, parse_json};
 pub use load::{LoadProgress, Loader};
 pub use model::Model;
 pub use ocellus_checkpoint::{BoxFuture, CheckpointError, Source, View, is_hub_id, split_revision};
 #[cfg(not(target_family = "wasm"))]
 pub use ocellus_checkpoint::{CachedModel, CachedRevision, HubConfig, Pulled, Removed, cached_models, remove_cached};
-pub use ocellus_media::{Audio, Image, MediaError, Video};
+pub use ocellus_media::{Audio, Image, MediaError, MediaLimits, Video};
 pub use ocellus_models::{Input, ModelError, Precision};
 #[cfg(not(target_family = "wasm"))]
 pub use ocellus_shaders::{Adapter, adapters};
@@ -66,6 +69,7 @@ pub use ocellus_tasks::{Findings, Labelled, Mark, Parsed, Polygons, Shape, Task,
 pub use options::{EarlyStopping, OptionField, OptionForm, Options};
 pub use request::{Message, Part, Request, Role};
 pub use self_test::{KernelCheck, SelfTest, Speed, self_test};
+pub use spelling::nearest;
 
 /// The model that the command and the page use when none is named.
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolVLM-256M-Instruct";

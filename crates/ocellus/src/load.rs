@@ -17,7 +17,7 @@ use crate::model::{Loaded, ReleaseOnDrop};
 use crate::plan::Defaults;
 use crate::survey::Subject;
 use crate::text::{ChatTemplate, Tokenizer};
-use crate::{Error, Inspection, Model, Startup, findings, generate, other_formats};
+use crate::{Error, Inspection, Limits, Model, Startup, findings, generate, other_formats};
 
 pub(crate) const NOTHING_TO_QUANTIZE: &str =
     "quantize has no effect, because the weights have as few bits already, or rows that are no multiple of 64 long";
@@ -56,6 +56,7 @@ pub struct Loader {
     kernels: Option<KernelClass>,
     max_buffer_bytes: Option<u64>,
     inputs: Option<Vec<Input>>,
+    limits: Limits,
     pub(crate) quantization: Quantization,
     pub(crate) adapter: Option<Adapter>,
     #[cfg(not(target_family = "wasm"))]
@@ -90,6 +91,12 @@ impl Loader {
     /// The hub's files come whole, so only those that hold nothing else are spared.
     pub fn inputs(self, inputs: impl IntoIterator<Item = Input>) -> Self {
         Self { inputs: Some(inputs.into_iter().collect()), ..self }
+    }
+
+    /// Raises or lowers the limits on the model's requests. Media are decoded before a model sees them, so give
+    /// [`Limits::media`] to their constructors too.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
     }
 
     /// Quantises the weights as they are read. Those that are affine at as few bits already, or whose rows are no multiple of 64
@@ -202,6 +209,7 @@ impl Loader {
     }
 
     async fn load_checkpoint(&self, checkpoint: &Arc<Checkpoint>) -> Result<Model, Error> {
+        self.limits.validate()?;
         let mut start = Instant::now();
         let mut lap = move || milliseconds_since(std::mem::replace(&mut start, Instant::now()));
         let device = self.open_device().await?;
@@ -230,6 +238,7 @@ impl Loader {
             device,
             network,
             inputs,
+            limits: self.limits,
             thought_end: family.thought_end.and_then(|token| tokenizer.id(token)),
             boxes: family.boxes,
             parse_settings,

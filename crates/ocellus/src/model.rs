@@ -11,7 +11,7 @@ use crate::generate::Conversation;
 use crate::plan::Defaults;
 use crate::prompt::{check_input, image_options};
 use crate::text::{ChatTemplate, Tokenizer};
-use crate::{Error, Generation, Request, Scheduler, Sequence, Startup, Task};
+use crate::{Error, Generation, Limits, Request, Scheduler, Sequence, Startup, Task};
 
 /// A shared handle to a model on a device. Clones are cheap, and requests may overlap.
 #[derive(Clone)]
@@ -23,6 +23,7 @@ pub(crate) struct Loaded {
     pub network: Network,
     /// The kinds of input that it was loaded for.
     pub inputs: Vec<Input>,
+    pub limits: Limits,
     /// The token that ends a thought, in a family that has one.
     pub thought_end: Option<u32>,
     pub boxes: Option<Boxes>,
@@ -40,6 +41,11 @@ pub(crate) struct Loaded {
 }
 
 impl Loaded {
+    /// The most tokens of a sequence that the model, the device and the limit all allow.
+    pub fn context(&self) -> usize {
+        self.network.decoder.context(&self.device).min(usize::try_from(self.limits.context).unwrap_or(usize::MAX))
+    }
+
     /// Whether the checkpoint has what a kind of input needs.
     pub fn could_take(&self, input: Input) -> bool {
         self.network.can_take(input)
@@ -117,7 +123,7 @@ impl Model {
     pub fn sampled_frames(&self, request: &Request, frames: usize, rate: Option<f64>) -> Result<Vec<usize>, Error> {
         check_input(&self.0, Input::Video)?;
         let vision = self.0.network.vision.as_ref().ok_or(Error::InputNotLoaded(Input::Video))?;
-        let settings = image_options(&request.checked_options()?, self.0.network.decoder.context(&self.0.device));
+        let settings = image_options(&request.checked_options()?, self.0.context());
         Ok(vision.preprocessor.sampled_frames(frames, rate, settings)?)
     }
 
@@ -125,6 +131,11 @@ impl Model {
     pub fn forget(&self) {
         self.0.conversation().take();
         self.0.device.release_unused();
+    }
+
+    /// The limits that it was loaded with.
+    pub fn limits(&self) -> Limits {
+        self.0.limits
     }
 
     /// The device that it runs on.

@@ -121,6 +121,15 @@ impl Part {
         }
     }
 
+    /// The memory of an image's pixels or a recording's samples. A video's frames are decoded as they are needed.
+    pub fn decoded_bytes(&self) -> u64 {
+        match self {
+            Self::Image(image) => image.pixels().len() as u64,
+            Self::Audio(audio) => size_of_val(audio.samples()) as u64,
+            Self::Text(_) | Self::Video(_) => 0,
+        }
+    }
+
     pub(crate) fn as_text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }

@@ -8,8 +8,8 @@ use ts_rs::{Config, TS};
 
 use crate::{
     Alternative, Answer, Benchmark, EarlyStopping, Findings, FinishReason, Footprint, Input, Inspection, KernelCheck,
-    KernelProfile, Options, Precision, Profile, SelfTest, Sequence, Speed, Stage, StageProfile, Startup, StepCounts,
-    Task, Timings, TokenLogprob, Window, Workload,
+    KernelProfile, Limits, Options, Precision, Profile, SelfTest, Sequence, Speed, Stage, StageProfile, Startup,
+    StepCounts, Task, Timings, TokenLogprob, Window, Workload,
 };
 
 const HEADER: &str = r#"// Generated from the Rust types by crates/ocellus/src/typescript.rs, which says how to update it.
@@ -61,6 +61,7 @@ fn source() -> String {
         union("Precision", Precision::ALL),
         options(config),
         declare::<EarlyStopping>(config),
+        declare::<Limits>(config),
         findings(),
         declare::<Answer>(config),
         declare::<Window>(config),

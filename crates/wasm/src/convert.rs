@@ -39,7 +39,7 @@ pub fn from_js<T: DeserializeOwned>(value: &JsValue, code: &str, what: &str) -> 
         Ok(_) if value.is_undefined() => Some("{}".into()),
         text => text.ok().and_then(|text| text.as_string()),
     };
-    let json: serde_json::Value = serde_json::from_str(&text.ok_or_else(|| invalid("it is not plain data"))?)
-        .map_err(|error| invalid(&error.to_string()))?;
+    let text = text.ok_or_else(|| invalid("it is not plain data"))?;
+    let json: serde_json::Value = ocellus::parse_json(text.as_bytes()).map_err(|error| invalid(&error.to_string()))?;
     T::deserialize(json).map_err(|error| invalid(&error.to_string()))
 }

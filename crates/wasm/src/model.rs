@@ -2,11 +2,11 @@
 
 use js_sys::{Float32Array, Function, Promise, Uint8Array};
 use ocellus::{
-    Audio, Config, Event, Image, Input, KernelClass, LoadProgress, Loader, Message, Options, Precision, Request, Role,
-    Video,
+    Audio, Config, Event, Image, Input, KernelClass, Limits, LoadProgress, Loader, MediaLimits, Message, Options, Part,
+    Precision, Request, Role, Video, nearest,
 };
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use wasm_bindgen::prelude::*;
 
 use crate::convert::{coded, error, from_js, notify, to_js};
@@ -19,14 +19,30 @@ struct LoadOptions {
     kernels: Option<Kernels>,
     max_buffer_bytes: Option<u64>,
     inputs: Option<Vec<Input>>,
+    limits: Option<Limits>,
     quantize: Option<Precision>,
     quantize_towers: Option<Precision>,
 }
 
+/// With those that the package reads itself.
+const LOAD_OPTIONS: &str =
+    "kernels max_buffer_bytes inputs limits quantize quantize_towers adapter update hub onProgress signal";
+
 impl LoadOptions {
+    fn read(options: &JsValue) -> Result<Self, JsValue> {
+        let options: Value = from_js(options, "invalid_option", "the options are invalid")?;
+        Self::deserialize(&options).map_err(|cause| {
+            let (known, mut names) = (|| LOAD_OPTIONS.split(' '), options.as_object().into_iter().flat_map(Map::keys));
+            let unknown = names.find(|name| known().all(|known| known != name.as_str()));
+            let hint = unknown.and_then(|name| nearest(name, known())).map(|name| format!("; did you mean {name}?"));
+            coded("invalid_option", &format!("the options are invalid: {cause}{}", hint.unwrap_or_default()))
+        })
+    }
+
     fn loader(options: &JsValue, adapter: Option<Files>) -> Result<Loader, JsValue> {
-        let options: Self = from_js(options, "invalid_option", "the options are invalid")?;
+        let options = Self::read(options)?;
         let mut loader = Loader::new().quantize(options.quantize.unwrap_or_default());
+        loader = loader.limits(options.limits.unwrap_or_default());
         if let Some(kernels) = options.kernels {
             loader = loader.kernels(match kernels {
                 Kernels::Hardware => KernelClass::Hardware,
@@ -114,18 +130,19 @@ impl Model {
         self.0.device()
     }
 
-    /// Its `family`, the `inputs` and `tasks` that it takes, and whether it `converses`.
+    /// Its `family`, the `inputs` and `tasks` that it takes, whether it `converses`, and its `limits`.
     #[wasm_bindgen(getter)]
     pub fn description(&self) -> Result<JsValue, JsValue> {
         let inputs: Vec<_> = Input::ALL.iter().filter(|&&input| self.0.takes(input)).collect();
         let tasks: Vec<_> = self.0.tasks().iter().map(|task| task.tag()).collect();
-        to_js(&json!({"family": self.0.family(), "inputs": inputs, "tasks": tasks, "converses": self.0.converses()}))
+        let (family, converses, limits) = (self.0.family(), self.0.converses(), self.0.limits());
+        to_js(&json!({"family": family, "inputs": inputs, "tasks": tasks, "converses": converses, "limits": limits}))
     }
 
     /// The frames that a request would take of a video, so that the browser decodes no others.
     #[wasm_bindgen(js_name = sampledFrames)]
     pub fn sampled_frames(&self, request: JsValue, frames: usize, fps: f64) -> Result<Vec<usize>, JsValue> {
-        self.0.sampled_frames(&read_request(&request, &[])?, frames, Some(fps)).map_err(error)
+        self.0.sampled_frames(&read_request(&request, &[], self.0.limits())?, frames, Some(fps)).map_err(error)
     }
 
     /// Resolves to the answer. Parts other than text index `media`, which are encoded files or samples. `onEvent` gets progress, notes and
@@ -140,7 +157,7 @@ impl Model {
         // The answer has its own handle, so the model may be freed meanwhile.
         let model = self.0.clone();
         wasm_bindgen_futures::future_to_promise(async move {
-            let mut generation = model.generate(read_request(&request, &media)?);
+            let mut generation = model.generate(read_request(&request, &media, model.limits())?);
             while let Some(event) = generation.next_event().await.map_err(error)? {
                 let event = match event {
                     Event::Done(answer) => return to_js(&answer),
@@ -173,7 +190,7 @@ impl Model {
     }
 }
 
-fn read_request(request: &JsValue, media: &[JsValue]) -> Result<Request, JsValue> {
+fn read_request(request: &JsValue, media: &[JsValue], limits: Limits) -> Result<Request, JsValue> {
     let JsRequest { messages, options, config } = from_js(request, "invalid_request", "the request is invalid")?;
     let mut request = Request::new([]);
     if let Some(options) = options {
@@ -181,24 +198,45 @@ fn read_request(request: &JsValue, media: &[JsValue]) -> Result<Request, JsValue
         request.options = Options::from_json(options).map_err(error)?;
     }
     request.config = config.as_ref().map(Config::from_json).transpose().map_err(error)?;
+    limits.check(&request).map_err(error)?;
+    let mut held = 0;
     for JsMessage { role, content } in messages {
         let mut message = Message::new(role);
         for part in content {
-            message = match part {
-                JsPart::Text { text } => message.text(text),
-                JsPart::Image { index } => message.image(Image::decode(&read_file(media, index)?).map_err(error)?),
-                JsPart::Video { frames, fps } => {
-                    let frames = frames.into_iter().map(|index| read_file(media, index)).collect::<Result<_, _>>()?;
-                    message.video(Video::from_pictures(frames, fps).map_err(error)?)
-                }
-                JsPart::Audio { index, sample_rate, channels } => {
-                    message.audio(read_audio(media, index, sample_rate, channels)?)
-                }
-            };
+            let part = read_part(part, media, limits.media())?;
+            held += part.decoded_bytes();
+            limits.check_decoded(held).map_err(error)?;
+            message.parts.push(part);
         }
         request.messages.push(message);
     }
     Ok(request)
+}
+
+fn read_part(part: JsPart, media: &[JsValue], limits: MediaLimits) -> Result<Part, JsValue> {
+    let part = match part {
+        JsPart::Text { text } => Ok(Part::Text(text)),
+        JsPart::Image { index } => Image::decode_within(&read_file(media, index)?, limits).map(Part::Image),
+        JsPart::Video { frames, fps } => {
+            let frames = frames.into_iter().map(|index| read_file(media, index)).collect::<Result<_, _>>()?;
+            Video::from_pictures_within(frames, fps, limits).map(Part::Video)
+        }
+        JsPart::Audio { index, sample_rate, channels } => {
+            match (media.get(index).and_then(JsCast::dyn_ref::<Float32Array>), sample_rate) {
+                (Some(samples), Some(rate)) => {
+                    Audio::from_samples_within(&samples.to_vec(), rate, channels.unwrap_or(1), limits).map(Part::Audio)
+                }
+                (None, None) if channels.is_none() => {
+                    Audio::decode_within(&read_file(media, index)?, limits).map(Part::Audio)
+                }
+                _ => {
+                    let remedy = "give audio as a Float32Array with its sample_rate, or as a file without";
+                    return Err(coded("invalid_request", remedy));
+                }
+            }
+        }
+    };
+    part.map_err(error)
 }
 
 fn read_file(media: &[JsValue], index: usize) -> Result<Vec<u8>, JsValue> {
@@ -207,14 +245,4 @@ fn read_file(media: &[JsValue], index: usize) -> Result<Vec<u8>, JsValue> {
         .and_then(JsCast::dyn_ref::<Uint8Array>)
         .ok_or_else(|| coded("invalid_request", &format!("a message names file {index}; pass it as a Uint8Array")))?;
     Ok(file.to_vec())
-}
-
-fn read_audio(media: &[JsValue], index: usize, rate: Option<u32>, channels: Option<usize>) -> Result<Audio, JsValue> {
-    match (media.get(index).and_then(JsCast::dyn_ref::<Float32Array>), rate) {
-        (Some(samples), Some(rate)) => {
-            Audio::from_samples(&samples.to_vec(), rate, channels.unwrap_or(1)).map_err(error)
-        }
-        (None, None) if channels.is_none() => Audio::decode(&read_file(media, index)?).map_err(error),
-        _ => Err(coded("invalid_request", "give audio as a Float32Array with its sample_rate, or as a file without")),
-    }
 }

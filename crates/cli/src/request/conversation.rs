@@ -28,12 +28,6 @@ impl Conversation {
         turns.collect::<Result<_, _>>().map(Self)
     }
 
-    /// The length of its texts, with an allowance for what a template writes around each piece.
-    pub fn text_bytes(&self) -> usize {
-        let own = |piece: &Piece| if let Piece::Text(text) = piece { text.len() } else { 0 };
-        self.0.iter().flat_map(|turn| &turn.pieces).map(|piece| own(piece) + 32).sum()
-    }
-
     pub fn attachments(&mut self) -> impl Iterator<Item = &mut Attachment> {
         self.0.iter_mut().flat_map(|turn| &mut turn.pieces).filter_map(|piece| match piece {
             Piece::Media(attachment) => Some(attachment),

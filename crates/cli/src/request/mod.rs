@@ -6,14 +6,12 @@ mod settings;
 use ocellus::{Answer, Config, Message, Options, Part, Request, Role, Sequence};
 
 pub use self::conversation::{Conversation, Piece, Turn};
-pub use self::settings::{is_setting, read_settings};
+pub use self::settings::{is_setting, read_settings, suggestion};
 use crate::attachment::Scratch;
 use crate::failure::Failure;
+use crate::limits;
 use crate::options::OptionArguments;
 use crate::problem::Problem;
-
-/// About a million tokens. Tokenising more would take gigabytes, and hold up the other requests, only to refuse it.
-const MAX_TEXT_BYTES: usize = 4 << 20;
 
 /// What the command's flags give to requests that leave it open.
 pub struct Defaults {
@@ -32,6 +30,7 @@ impl Defaults {
     pub fn new(system: Option<String>, options: &OptionArguments) -> Result<Self, Failure> {
         let mut request = Request::new([]);
         request.options = options.options()?;
+        limits::get().check(&request)?;
         request.validate()?;
         let mut flags = Config::default();
         flags.options = request.options;
@@ -45,12 +44,8 @@ impl Defaults {
         self
     }
 
-    /// Checks the settings, and then reads the media, which may take `max_bytes` once they are decoded.
-    pub fn prepare(&self, conversation: Conversation, options: Options, max_bytes: usize) -> Result<Prepared, Problem> {
-        if conversation.text_bytes() > MAX_TEXT_BYTES {
-            let message = format!("the messages have more than {} MiB of text; shorten them", MAX_TEXT_BYTES >> 20);
-            return Err(Problem::new("prompt_too_long", message).at("messages"));
-        }
+    /// Checks the settings, and then reads the media.
+    pub fn prepare(&self, mut conversation: Conversation, options: Options) -> Result<Prepared, Problem> {
         let has_system = conversation.0.iter().any(|turn| turn.role == Role::System);
         let system = self.system.as_ref().filter(|_| !has_system);
         let mut request = Request::new(system.map(|text| Message::system().text(text)));
@@ -61,39 +56,25 @@ impl Defaults {
         {
             request.options.do_sample = Some(true);
         }
+        limits::get().check(&request)?;
         request.validate()?;
         let [own, flags] = [&request.options, &self.flags.options];
         if own.audio_window.or(flags.audio_window).is_some() && own.num_return_sequences > Some(1) {
             return Err(Problem::in_field("n", "must be 1 with audio_window"));
         }
 
-        let (mut scratch, mut held) = (Scratch::default(), 0);
+        let mut scratch = Scratch::default();
+        let media = limits::read_media(conversation.attachments().map(|attachment| &*attachment), &mut scratch);
+        let mut media = media.map_err(|problem| problem.at("messages"))?.into_iter();
         for Turn { role, pieces } in conversation.0 {
             let mut message = Message::new(role);
-            for piece in pieces {
-                let part = match piece {
-                    Piece::Text(text) => Part::Text(text),
-                    Piece::Media(attachment) => attachment.read(&mut scratch).map_err(|it| it.at("messages"))?,
-                };
-                held += size_of_part(&part);
-                if held > max_bytes {
-                    let limit = max_bytes >> 20;
-                    let message = format!("decoded, the media take more than {limit} MiB; send fewer or smaller ones");
-                    return Err(Problem::new("request_too_large", message).at("messages"));
-                }
-                message.parts.push(part);
-            }
+            message.parts.extend(pieces.into_iter().filter_map(|piece| match piece {
+                Piece::Text(text) => Some(Part::Text(text)),
+                Piece::Media(_) => media.next(),
+            }));
             request.messages.push(message);
         }
         Ok(Prepared { request, scratch })
-    }
-}
-
-fn size_of_part(part: &Part) -> usize {
-    match part {
-        Part::Image(image) => image.pixels().len(),
-        Part::Audio(audio) => size_of_val(audio.samples()),
-        _ => 0,
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use futures_lite::StreamExt;
+use ocellus::{Error, Limits};
 use tokio::time::timeout;
 
 use crate::problem::Problem;
@@ -12,19 +13,32 @@ use crate::problem::Problem;
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 const LONGEST_DISCARD: Duration = Duration::from_secs(2);
 
-pub async fn read(body: Body, limit: usize) -> Result<Vec<u8>, Problem> {
+/// A body that says it is too large is refused before any of it is kept.
+pub async fn read(body: Body, limits: Limits) -> Result<Vec<u8>, Problem> {
+    let stated = usize::try_from(HttpBody::size_hint(&body).lower()).unwrap_or(usize::MAX);
     let (mut pieces, mut bytes) = (body.into_data_stream(), Vec::new());
-    loop {
+    let mut verdict = limits.check_request(stated).map_err(too_large);
+    while verdict.is_ok() {
         match timeout(LONGEST_SILENCE, pieces.next()).await {
-            Ok(None) => return Ok(bytes),
-            Ok(Some(Ok(piece))) if bytes.len() + piece.len() <= limit => bytes.extend_from_slice(&piece),
-            Ok(Some(Ok(_))) => break,
+            Ok(None) => break,
+            Ok(Some(Ok(piece))) => {
+                verdict = limits.check_request(bytes.len() + piece.len()).map_err(too_large);
+                if verdict.is_ok() {
+                    bytes.extend_from_slice(&piece);
+                }
+            }
             Ok(Some(Err(_))) => return Err(Problem::new("invalid_request", "the body of the request broke off")),
             Err(_) => return Err(Problem::new("request_timeout", "the body of the request stopped coming")),
         }
     }
-    let message = format!("the request is larger than the server's --max-request-mib of {}", limit >> 20);
-    Err(refuse(Body::from_stream(pieces), Problem::new("request_too_large", message)).await)
+    match verdict {
+        Ok(()) => Ok(bytes),
+        Err(problem) => Err(refuse(Body::from_stream(pieces), problem).await),
+    }
+}
+
+fn too_large(error: Error) -> Problem {
+    Problem::new("request_too_large", error.to_string())
 }
 
 /// Discards the body first: a client that is cut off while it sends reports that, and not the problem.

@@ -53,9 +53,6 @@ pub struct Arguments {
     /// How many more may wait; any others get status 429
     #[arg(long, value_name = "N", default_value_t = 32)]
     queue: u16,
-    /// The largest request body, in MiB
-    #[arg(long, value_name = "N", default_value = "64")]
-    max_request_mib: NonZeroU16,
     #[command(flatten)]
     guard: Guard,
     #[command(flatten)]
@@ -67,8 +64,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
-    let Arguments { host, port, name, system, parallel, queue, max_request_mib, guard, reach, model, options } =
-        arguments;
+    let Arguments { host, port, name, system, parallel, queue, guard, reach, model, options } = arguments;
     let (defaults, reach) = (Defaults::new(system, &options)?.dropping_stop_words(), reach.checked()?);
     // Before the model loads, so that a port in use is reported at once.
     let unusable = |error: io::Error| {
@@ -88,7 +84,6 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         names: if name.is_empty() { vec![model.name().into()] } else { name },
         model: loaded.clone(),
         started: reply::now(),
-        max_request_bytes: usize::from(max_request_mib.get()) << 20,
         queue: queue.clone(),
         defaults,
         reach,
@@ -96,9 +91,11 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     };
     let (router, interrupt) = (routes::router(server, guard.with_host(&host)), Interrupt::watch_with_termination());
     terminal::note(&format!("Listening on http://{}/v1", reachable(address)));
-    let http = thread::spawn(move || listen(listener, router, interrupt));
-    engine::run(&loaded, &received, &queue);
+    let watched = queue.clone();
+    let http = thread::spawn(move || listen(listener, router, interrupt, watched));
+    let served = engine::run(&loaded, &received, &queue);
     let outcome = http.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    served?;
     outcome.map_err(|error| Failure::Other(format!("the server failed: {error}")))
 }
 
@@ -110,10 +107,10 @@ fn reachable(mut address: SocketAddr) -> SocketAddr {
     address
 }
 
-/// Serves until it is interrupted, and then until the requests that it has taken are answered.
-fn listen(listener: TcpListener, router: Router, interrupt: Interrupt) -> io::Result<()> {
+/// Serves until it is interrupted or the GPU has failed, and then until the requests that it has taken are answered.
+fn listen(listener: TcpListener, router: Router, interrupt: Interrupt, queue: Arc<Queue>) -> io::Result<()> {
     let interrupted = async move {
-        while !interrupt.is_set() {
+        while !interrupt.is_set() && !queue.is_stuck() {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
         terminal::note("Stopping once the open requests are answered; another Ctrl-C stops at once");

@@ -53,7 +53,7 @@ impl Queue {
         (running, (self.capacity - self.admitted.available_permits()).saturating_sub(running))
     }
 
-    /// Whether the device has failed since the last answer.
+    /// Whether the device has failed for good.
     pub fn is_stuck(&self) -> bool {
         self.device_failed.load(Ordering::Relaxed)
     }

@@ -20,7 +20,7 @@ fn status(code: &str) -> StatusCode {
         "out_of_memory" => StatusCode::SERVICE_UNAVAILABLE,
         "invalid_json" | "invalid_request" | "invalid_option" | "invalid_image" | "invalid_video" | "invalid_audio"
         | "unsupported_option" | "unsupported_input" | "url_not_allowed" | "file_not_allowed" | "prompt_too_long"
-        | "audio_too_long" | "no_token_allowed" | "template" => StatusCode::BAD_REQUEST,
+        | "audio_too_long" | "limit_exceeded" | "no_token_allowed" | "template" => StatusCode::BAD_REQUEST,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     }
 }
@@ -31,8 +31,12 @@ pub fn body(Problem { code, message, field }: &Problem) -> Value {
         status if status.is_server_error() => "server_error",
         _ => "invalid_request_error",
     };
-    // Clients that trim a conversation look for this name.
-    let code = if *code == "prompt_too_long" { "context_length_exceeded" } else { *code };
+    let code = match *code {
+        // Clients that trim a conversation look for this name.
+        "prompt_too_long" => "context_length_exceeded",
+        "request_too_large" => "limit_exceeded",
+        other => other,
+    };
     json!({"error": {"message": message, "type": kind, "param": field, "code": code}})
 }
 

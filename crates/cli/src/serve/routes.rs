@@ -25,15 +25,11 @@ use super::reply::{self, Reply};
 use crate::problem::Problem;
 use crate::request::{Conversation, Defaults, read_settings};
 
-/// A small file can decode to a huge picture.
-const MAX_DECODED_BYTES: usize = 1 << 30;
-
 pub struct Server {
     /// At least one.
     pub names: Vec<String>,
     pub model: Model,
     pub started: u64,
-    pub max_request_bytes: usize,
     pub queue: Arc<Queue>,
     pub defaults: Defaults,
     pub reach: Reach,
@@ -97,7 +93,7 @@ async fn complete(State(server): Shared, body: Body) -> Result<Response, Problem
         Ok(admission) => admission,
         Err(problem) => return Err(body::refuse(body, problem).await),
     };
-    let body = body::read(body, server.max_request_bytes).await?;
+    let body = body::read(body, server.model.limits()).await?;
     let parser = server.clone();
     let (order, admission) = off_thread(move || Ok((parser.parse(&body)?, admission))).await?;
     let Order { conversation, options, streams, mut reply } = order;
@@ -105,7 +101,7 @@ async fn complete(State(server): Shared, body: Body) -> Result<Response, Problem
     let (turn, id) = (server.queue.turn(admission).await, reply.id.clone());
     let (sender, mut updates) = unbounded_channel();
     off_thread(move || {
-        let prepared = server.defaults.prepare(conversation, options, MAX_DECODED_BYTES)?;
+        let prepared = server.defaults.prepare(conversation, options)?;
         server.jobs.send(Job { id, prepared, turn, updates: sender }).map_err(|_| broken())
     })
     .await?;
@@ -156,7 +152,7 @@ impl Server {
     }
 
     fn parse(&self, body: &[u8]) -> Result<Order, Problem> {
-        let mut fields: Map<String, Value> = serde_json::from_slice(body)
+        let mut fields: Map<String, Value> = ocellus::parse_json(body)
             .map_err(|error| Problem::new("invalid_json", format!("the body is not a JSON object: {error}")))?;
         let mut take = |name: &str| fields.shift_remove(name).filter(|value| !value.is_null());
         let name = match take("model").filter(|name| *name != "") {
@@ -167,10 +163,14 @@ impl Server {
         let streams = take("stream").map_or(Some(false), |stream| stream.as_bool());
         let streams = streams.ok_or_else(|| Problem::in_field("stream", "must be true or false"))?;
         let reply = Reply::new(name, take("stream_options").is_some_and(|options| options["include_usage"] == true));
-        let mut conversation = Conversation::parse(take("messages").as_ref())?;
+        let messages = take("messages");
+        // First, so that a misspelt "messages" gets the right spelling.
+        let options = read_settings(&fields)?;
+        let mut conversation = Conversation::parse(messages.as_ref())?;
+        self.model.limits().check_media_count(conversation.attachments().count())?;
         for attachment in conversation.attachments() {
             self.reach.permit(&mut attachment.location)?;
         }
-        Ok(Order { conversation, options: read_settings(&fields)?, streams, reply })
+        Ok(Order { conversation, options, streams, reply })
     }
 }

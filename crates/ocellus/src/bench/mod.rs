@@ -129,8 +129,7 @@ impl Model {
     /// The same as [`Self::benchmark`], and on a GPU what a step asks of the API that `counter` watches.
     pub async fn benchmark_with(&self, workload: Workload, counter: &impl CallCounter) -> Result<Benchmark, Error> {
         let mut figures = self.benchmark(workload).await?;
-        let (device, decoder) = (&self.0.device, &self.0.network.decoder);
-        if workload.counts && device.is_gpu() && decoder.context(device) >= steps::CONTEXT {
+        if workload.counts && self.0.device.is_gpu() && self.0.context() >= steps::CONTEXT {
             figures.steps = Some(steps::count(&self.0, workload, counter).await?);
         }
         Ok(figures)
@@ -141,7 +140,7 @@ impl Model {
         workload.validate()?;
         let Workload { prompt_tokens, new_tokens, runs, num_beams, .. } = workload;
         let (model, decoder) = (&*self.0, &self.0.network.decoder);
-        let (length, context) = (prompt_tokens.saturating_add(new_tokens), decoder.context(&model.device));
+        let (length, context) = (prompt_tokens.saturating_add(new_tokens), model.context());
         let range = format!("below the model's context of {context}");
         Error::check_option("prompt_tokens plus new_tokens", Some(length), |length| length < context, &range)?;
 

@@ -8,7 +8,7 @@ use web_time::Instant;
 use crate::answer::milliseconds_since;
 use crate::generate::{Events, Job, sample_prompt};
 use crate::model::Loaded;
-use crate::plan::{Layers, Limits, Plan};
+use crate::plan::{Layers, Plan, Sizes};
 use crate::{Error, Event, Options, Stage, Timings};
 
 /// Answers `prompt_tokens` arbitrary tokens under `options` alone, so that no token stops it. After each token of the
@@ -20,8 +20,9 @@ pub async fn watch(
     mut on_token: impl FnMut(usize, f64),
 ) -> Result<Timings, Error> {
     let (prompt, none) = (sample_prompt(&model.network.decoder, prompt_tokens), &Options::default());
-    let limits = Limits::of(model, prompt.token_ids.len());
-    let plan = Plan::new(Layers { request: options, config: none, checkpoint: none }, limits)?;
+    model.limits.check_options(options)?;
+    let sizes = Sizes::of(model, prompt.token_ids.len());
+    let plan = Plan::new(Layers { request: options, config: none, checkpoint: none }, sizes)?;
     if options.max_new_tokens.is_some_and(|asked| asked > plan.max_new_tokens) {
         return Err(Error::InvalidRequest(format!(
             "the GPU's buffers leave room for {} new tokens; lower prompt_tokens, new_tokens or num_beams",

@@ -11,6 +11,7 @@ use llguidance::{Logger, Matcher, ParserFactory};
 
 use crate::text::Tokenizer;
 use crate::{Error, Options};
+pub use schema::{DEEPEST_SCHEMA, is_within_depth};
 
 /// How many choices an arbitrary answer makes before a pattern is accepted. Fixed text is no choice.
 const TRIAL_CHOICES: usize = 48;
@@ -87,6 +88,14 @@ impl Pattern {
 
     /// Refuses a pattern that is invalid, that nothing matches, or that is over llguidance's limits on work.
     pub fn compile(self, trie: &TokenTrie) -> Result<Constraint, Error> {
+        #[cfg(not(target_family = "wasm"))]
+        if self.option == "json_schema" {
+            return on_a_deep_stack(|| self.try_out(trie));
+        }
+        self.try_out(trie)
+    }
+
+    fn try_out(&self, trie: &TokenTrie) -> Result<Constraint, Error> {
         let strict = ParserLimits { verbose_errors: false, ..ParserLimits::default() };
         let mut trial = self.start(trie, strict.clone())?;
         let (mut choices, vocabulary) = (0, trie.0.tok_env().tok_trie());
@@ -117,6 +126,16 @@ impl Pattern {
         let parser = parser.map_err(|error| invalid(self.option, error))?;
         Ok(Constraint { option: self.option, matcher: Matcher::new(Ok(parser)) })
     }
+}
+
+/// A level of a schema takes 5 KB of stack in an optimised build, and the caller's thread may have 1 MB in all.
+#[cfg(not(target_family = "wasm"))]
+fn on_a_deep_stack(work: impl FnOnce() -> Result<Constraint, Error> + Send) -> Result<Constraint, Error> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(DEEPEST_SCHEMA << 16).spawn_scoped(scope, work);
+        let thread = thread.map_err(|error| invalid("json_schema", error))?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
 /// How far an answer has come through its pattern.

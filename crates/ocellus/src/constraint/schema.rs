@@ -6,15 +6,20 @@ use serde_json::{Map, Value, json};
 
 /// Between two parts of JSON there is at most a space, or a line break with its indentation.
 const WHITESPACE: &str = r"\x20|\n[\x20\t]{0,20}";
-/// llguidance recurses once for each level, through references too, and a browser's stack is small.
-const MAX_DEPTH: usize = 128;
+/// How far `schema_depth` can be raised. llguidance recurses once for each level, and a browser's stack is small.
+pub const DEEPEST_SCHEMA: usize = if cfg!(target_family = "wasm") { 256 } else { 512 };
+
+/// Counts through references too, and goes no deeper than `levels` itself.
+pub fn is_within_depth(schema: &Value, levels: usize) -> bool {
+    height(schema, schema, levels, &mut HashMap::new()).is_some()
+}
 
 pub fn prepare(schema: &Value) -> Result<Value, String> {
     if !schema.is_object() {
         return Err("it is not an object".into());
     }
-    if height(schema, schema, MAX_DEPTH, &mut HashMap::new()).is_none() {
-        return Err(format!("with its references it is more than {MAX_DEPTH} levels deep"));
+    if !is_within_depth(schema, DEEPEST_SCHEMA) {
+        return Err(format!("with its references it is more than {DEEPEST_SCHEMA} levels deep"));
     }
     if let Some(number) = inexact_number(schema) {
         return Err(format!("it has the number {number}, and only those below 2^53 can be enforced"));

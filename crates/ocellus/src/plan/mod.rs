@@ -48,22 +48,25 @@ pub struct Lookup {
 
 /// Sizes in tokens. The prompt is shorter than the context, which the cache can hold.
 #[derive(Clone, Copy)]
-pub struct Limits {
+pub struct Sizes {
     pub prompt: usize,
     pub context: usize,
     pub cache: CacheLimit,
     pub vocabulary: usize,
+    /// The most tokens of a step whose logits fit a buffer.
+    pub step: usize,
 }
 
-impl Limits {
+impl Sizes {
     pub fn of(model: &Loaded, prompt: usize) -> Self {
         let (decoder, device) = (&model.network.decoder, &model.device);
         Self {
             prompt,
             // An encoder-decoder may use its last position to give one more token, as in transformers.
-            context: decoder.context(device) + usize::from(decoder.has_encoder()),
+            context: model.context() + usize::from(decoder.has_encoder()),
             cache: decoder.cache_limit(device),
             vocabulary: decoder.vocabulary(),
+            step: decoder.step_limit(device),
         }
     }
 }
@@ -71,7 +74,7 @@ impl Limits {
 impl Plan {
     /// Adds what needs the tokenizer or the config to [`Self::new`].
     pub fn for_request(model: &Loaded, request: &Request, prompt: &Prompt) -> Result<Self, Error> {
-        let (limits, config) = (Limits::of(model, prompt.token_ids.len()), request.config.clone().unwrap_or_default());
+        let (sizes, config) = (Sizes::of(model, prompt.token_ids.len()), request.config.clone().unwrap_or_default());
         let (mut own, mut checkpoint) = (request.options.clone(), model.defaults.options.clone());
         let merged = own.over(&config.options).over(&checkpoint);
         merged.check_values()?;
@@ -89,7 +92,7 @@ impl Plan {
             ));
         }
         notes.extend(notes::idle_input_settings(&own.over(&config.options), model, request));
-        let known = |id: &u32| (*id as usize) < limits.vocabulary;
+        let known = |id: &u32| (*id as usize) < sizes.vocabulary;
         if let Some(id) = config.stop_tokens.iter().find(|id| !known(id)) {
             notes.push(format!("the config's eos_token_id has {id}, which this model lacks"));
         }
@@ -106,10 +109,10 @@ impl Plan {
         own.bad_words_ids = Some(banned);
 
         let layers = Layers { request: &own, config: &config.options, checkpoint: &checkpoint };
-        let mut plan = Self::new(layers, limits)?;
+        let mut plan = Self::new(layers, sizes)?;
         plan.notes.splice(0..0, notes);
         if let Some(source) = &prompt.source {
-            let range = format!("a token id between 0 and {}", limits.vocabulary - 1);
+            let range = format!("a token id between 0 and {}", sizes.vocabulary - 1);
             Error::check_option("decoder_start_token_id", Some(prompt.token_ids[0]), |id| known(&id), &range)?;
             plan.rules.source = Some(source.token_ids.clone());
         }
@@ -122,9 +125,9 @@ impl Plan {
     }
 
     /// Each value is within its own range. This checks them against one another and against the model.
-    pub fn new(layers: Layers, limits: Limits) -> Result<Self, Error> {
+    pub fn new(layers: Layers, sizes: Sizes) -> Result<Self, Error> {
         let options = layers.asked().over(layers.checkpoint);
-        check_token_ids(&options, limits.vocabulary)?;
+        check_token_ids(&options, sizes.vocabulary)?;
         let sampling = Sampling {
             temperature: layers.temperature(),
             top_k: options.top_k.unwrap_or(50),
@@ -137,17 +140,22 @@ impl Plan {
             return Err(Error::invalid_option("num_return_sequences", returned, range));
         }
 
+        let range = format!("at most {}, for the logits to fit in one of the device's buffers", sizes.step);
+        for (name, count) in [("num_beams", beams), ("num_return_sequences", returned)] {
+            Error::check_option(name, Some(count), |count| count <= sizes.step.max(1), &range)?;
+        }
+
         let (mut notes, sequences) = (Vec::new(), beams.max(returned));
         // The last token of an answer is never cached.
-        let cached = if sequences > 1 { limits.cache.room(limits.prompt, sequences) } else { usize::MAX };
-        let room = (limits.context - limits.prompt).min(cached.saturating_add(1));
-        let max_new_tokens = layers.max_new_tokens(limits.prompt, &mut notes)?.unwrap_or(room).min(room);
-        let min_new_tokens = layers.min_new_tokens(limits.prompt);
+        let cached = if sequences > 1 { sizes.cache.room(sizes.prompt, sequences) } else { usize::MAX };
+        let room = (sizes.context - sizes.prompt).min(cached.saturating_add(1));
+        let max_new_tokens = layers.max_new_tokens(sizes.prompt, &mut notes)?.unwrap_or(room).min(room);
+        let min_new_tokens = layers.min_new_tokens(sizes.prompt);
         let draft_tokens = options.prompt_lookup_num_tokens.filter(|&count| count > 0 && sequences == 1);
         let longest_match = options.max_matching_ngram_size.unwrap_or(2);
         let mut plan = Self {
             sampling,
-            rules: Rules::new(&options, sampling, limits.prompt, [min_new_tokens, max_new_tokens]),
+            rules: Rules::new(&options, sampling, sizes.prompt, [min_new_tokens, max_new_tokens]),
             constraint: None,
             beams,
             returned,
@@ -167,7 +175,7 @@ impl Plan {
             logprobs: (options.logprobs == Some(true)).then(|| options.top_logprobs.unwrap_or(0)),
             notes,
         };
-        plan.notes.extend(notes::idle_settings(&plan, layers, limits.prompt));
+        plan.notes.extend(notes::idle_settings(&plan, layers, sizes.prompt));
         Ok(plan)
     }
 

@@ -52,9 +52,13 @@ impl Expansion {
             }
         }
 
-        let (network, context) = (&model.network, model.network.decoder.context(&model.device));
+        let (network, context) = (&model.network, model.context());
         let (mut expansion, mut rest, settings) = (Self::default(), text, image_options(options, context));
         for part in media {
+            // A recording's tokens are counted for free, but pictures would be resized in vain.
+            if expansion.tokens >= context && part.input() != Input::Audio {
+                return Err(Error::PromptFarTooLong { context });
+            }
             let (prompt, item) = match (part, &network.vision, &network.hearing) {
                 (Part::Image(image), Some(vision), _) => Item::seen(vision.preprocessor.prepare(image, settings)?),
                 (Part::Video(video), Some(vision), _) => {

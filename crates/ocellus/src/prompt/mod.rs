@@ -1,5 +1,6 @@
 //! From messages to token ids, their positions, and the media whose embeddings go among them.
 
+mod length;
 mod media;
 mod render;
 mod source;
@@ -57,6 +58,12 @@ impl Prompt {
     }
 
     pub fn build(model: &Loaded, messages: &[Message], options: &Options) -> Result<Self, Error> {
+        model.limits.check_options(&options.over(&model.defaults.options))?;
+        model.limits.check_messages(messages)?;
+        Self::assemble(model, messages, options).map_err(|error| length::blame_limit(model, error))
+    }
+
+    fn assemble(model: &Loaded, messages: &[Message], options: &Options) -> Result<Self, Error> {
         let parts = || messages.iter().flat_map(|message| &message.parts);
         let media: Vec<&Part> = parts().filter(|part| part.as_text().is_none()).collect();
         media.iter().try_for_each(|part| check_input(model, part.input()))?;
@@ -65,15 +72,15 @@ impl Prompt {
                 "the request has no messages, or an empty one; give each some text or an image".into(),
             ));
         }
+        length::check_text(model, messages)?;
         if model.network.decoder.has_encoder() {
-            return Self::build_source(model, messages, options);
+            let prompt = Self::build_source(model, messages, options)?;
+            let (tokens, context) = (prompt.asked().len(), model.context());
+            return if tokens > context { Err(Error::SourceTooLong { tokens, context }) } else { Ok(prompt) };
         }
 
         let (tokenizer, markup) = (&model.tokenizer, model.network.markup.as_ref());
-        let markers = markup.into_iter().flat_map(|markup| {
-            markup.placeholders.iter().map(|(_, text)| text.as_str()).chain(markup.markers.iter().copied())
-        });
-        let shield = Shield::new(tokenizer.control_tokens().chain(markers), parts().filter_map(Part::as_text))?;
+        let shield = render::shield(model, messages, options)?;
         let text = render::render(model, messages, &shield, options)?;
         let Some(markup) = markup else {
             // A tokenizer trusts its template to write every control token.
@@ -89,7 +96,7 @@ impl Prompt {
             notes: std::mem::take(&mut expansion.notes),
             ..Self::of_tokens(token_ids)
         };
-        prompt.check_against(model).map_err(|error| expansion.explain(error))?;
+        prompt.check_against(model).map_err(|error| expansion.explain(length::blame_limit(model, error)))?;
         if places.len() != expansion.tokens {
             let placeholders: Vec<&str> = markup.placeholders.iter().map(|(_, text)| text.as_str()).collect();
             let cause = format!("{} is not one of its added tokens", placeholders.join(" or "));
@@ -155,7 +162,7 @@ impl Prompt {
     }
 
     fn check_against(&self, model: &Loaded) -> Result<(), Error> {
-        let (tokens, context) = (self.token_ids.len(), model.network.decoder.context(&model.device));
+        let (tokens, context) = (self.token_ids.len(), model.context());
         if tokens == 0 {
             return Err(Error::InvalidRequest("the prompt has no tokens; give some text".into()));
         }

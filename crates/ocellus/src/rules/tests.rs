@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::Options;
-use crate::plan::{Layers, Limits, Plan};
+use crate::plan::{Layers, Plan, Sizes};
 
 #[derive(Deserialize)]
 struct Recorded {
@@ -28,8 +28,8 @@ fn every_rule_gives_the_reference_scores() {
     for Case { name, options, prompt, generated, scores } in cases {
         let layers = Layers { request: &options, config: &Options::default(), checkpoint: &Options::default() };
         let cache = ocellus_models::CacheLimit { rows: 1 << 20, ring: usize::MAX };
-        let limits = Limits { prompt: prompt.len(), context: 1000, cache, vocabulary: logits.len() };
-        let rules = Plan::new(layers, limits).unwrap().rules;
+        let sizes = Sizes { prompt: prompt.len(), context: 1000, cache, vocabulary: logits.len(), step: 64 };
+        let rules = Plan::new(layers, sizes).unwrap().rules;
         let mut found = vec![None; logits.len()];
         for (token, score) in rules.candidates(&[prompt, generated].concat(), logits.clone(), None) {
             found[token as usize] = Some(score);
