@@ -7,6 +7,7 @@ mod families;
 mod growth;
 mod llama;
 mod ours;
+mod scale;
 pub mod serving;
 mod spills;
 mod startup;
@@ -50,6 +51,8 @@ pub enum Part {
     Spills,
     /// From a cached model to the first token, by stage
     Startup,
+    /// A usual input beside one ten times as large, for each limit
+    Scale,
 }
 
 impl Part {
@@ -63,6 +66,7 @@ impl Part {
             Self::Families => families::run(bench),
             Self::Spills => spills::run(bench),
             Self::Startup => startup::run(bench),
+            Self::Scale => scale::run(bench),
         }
     }
 }
