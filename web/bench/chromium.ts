@@ -29,8 +29,13 @@ async function adapter() {
   return { device: description || `${vendor} ${architecture}`, hasFloat16: found.features.has("shader-f16") };
 }
 
-export async function withChromium<T>(place: Place, work: (chromium: Chromium) => Promise<T>): Promise<T> {
-  const context = await chromium.launchPersistentContext(place.profile, { executablePath: place.program, args: FLAGS });
+export async function withChromium<T>(
+  place: Place,
+  work: (chromium: Chromium) => Promise<T>,
+  moreFlags: string[] = [],
+): Promise<T> {
+  const args = [...FLAGS, ...moreFlags];
+  const context = await chromium.launchPersistentContext(place.profile, { executablePath: place.program, args });
   const timer = setTimeout(() => context.close({ reason: `no result in ${TIMEOUT_MS / 60_000} minutes` }), TIMEOUT_MS);
   async function newTab(): Promise<Page> {
     const page = await context.newPage();

@@ -1,6 +1,6 @@
 //! Measures `ocellus serve` from outside, with one client and with several.
 
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 use std::thread;
@@ -20,9 +20,9 @@ const NEW_TOKENS: u64 = 64;
 const TOPICS: [&str; 8] = ["the sea", "a fox", "winter", "a lighthouse", "a clock", "the moon", "a bridge", "rain"];
 
 /// A server that ends when this is dropped.
-struct Server {
-    child: Child,
-    address: String,
+pub struct Server {
+    pub child: Child,
+    pub address: String,
 }
 
 /// Seconds from the start of one request.
@@ -59,7 +59,8 @@ pub fn run(paths: &Paths, device: &str, runs: usize) -> Result<()> {
 }
 
 impl Server {
-    fn start(command: &mut Command) -> Result<Self> {
+    /// Waits until it listens. Its log is shown, without the line for each request.
+    pub fn start(command: &mut Command) -> Result<Self> {
         let child = command.env_remove("OCELLUS_API_KEY").stderr(Stdio::piped()).spawn()?;
         let mut server = Self { child, address: String::new() };
         let mut log = BufReader::new(server.child.stderr.take().context("the server has no log")?);
@@ -70,7 +71,8 @@ impl Server {
             let address = line.trim().strip_prefix("Listening on http://").and_then(|it| it.strip_suffix("/v1"));
             server.address = address.unwrap_or_default().into();
         }
-        thread::spawn(move || io::copy(&mut log, &mut io::sink()));
+        let is_news = |line: &String| !line.starts_with("chatcmpl-") && !line.starts_with("refused:");
+        thread::spawn(move || log.lines().map_while(Result::ok).filter(is_news).for_each(|line| eprintln!("{line}")));
         Ok(server)
     }
 

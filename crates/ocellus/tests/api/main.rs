@@ -1,5 +1,6 @@
 //! The Rust API and the blocks under it, on the tiny checkpoints. The command's tests cover the answers themselves.
 
+mod absurd_configs;
 mod blocks;
 mod cases;
 mod configs;
@@ -12,14 +13,17 @@ mod full_size;
 mod generation;
 mod harness;
 mod hearing;
+mod limits;
 mod lookup;
 mod options;
 mod published;
+mod reloading;
 mod sampling;
 mod scheduling;
 mod sequences;
 mod stop_words;
 mod streaming;
+mod submissions;
 mod towers;
 
 use std::path::{Path, PathBuf};
