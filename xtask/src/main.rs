@@ -2,6 +2,7 @@
 
 mod bench;
 mod full_size;
+mod fuzz;
 mod lint;
 mod paths;
 mod process;
@@ -9,6 +10,7 @@ mod random_model;
 mod server;
 mod setup;
 mod shrink;
+mod soak;
 mod test;
 mod web;
 
@@ -98,6 +100,10 @@ enum Job {
         #[command(flatten)]
         published: Published,
     },
+    /// Run the parsers' property tests under a coverage-guided fuzzer, and save what fails in fuzz/finds
+    Fuzz(fuzz::Arguments),
+    /// Send mixed, cancelled and bad requests, load and dispose of models, and check the answers and the memory
+    Soak(soak::Arguments),
     /// List Vulkan devices as JSON. Set-up runs this as a child, because drivers are chosen by the environment.
     #[command(hide = true)]
     VulkanDevices,
@@ -129,16 +135,19 @@ fn run(job: Job) -> Result<()> {
             random_model::write(&name, &published.shared, &folder, contents)
         }
         Job::FullSize { names, published } => full_size::run(&paths, &published.shared, &names),
+        Job::Fuzz(arguments) => fuzz::run(&paths, &arguments),
+        Job::Soak(arguments) => soak::run(&paths, &arguments),
         Job::VulkanDevices => setup::vulkan::print_devices(),
     }
 }
 
 fn main() -> ExitCode {
-    match run(Job::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
+    let outcome = match std::env::var_os(fuzz::ENGINE) {
+        Some(engine) => fuzz::wrap_rustc(&engine),
+        None => run(Job::parse()).map(|()| ExitCode::SUCCESS),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
 }
