@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::batch::{partly_failing, records};
-use crate::command::{CAT, CPU, Expect, TINY_GEMMA4, TINY_LLAMA, TINY_QWEN2_VL, ask, input, ocellus, root};
+use crate::command::{CAT, CPU, Expect, TINY_GEMMA4, TINY_LLAMA, TINY_QWEN2_VL, ask, input, ocellus, program, root};
 use crate::dialogue::{greeting, with};
 use crate::log::Log;
 use crate::server::{COMPLETIONS, Server};
@@ -167,6 +167,15 @@ fn too_many_media_are_refused_before_any_is_read() {
     let broken = json!({"type": "image_url", "image_url": {"url": "data:image/png;base64,!"}});
     let request = json!({"messages": [{"role": "user", "content": vec![broken; 1001]}]});
     Server::start(TINY_QWEN2_VL, &[]).post(&request).assert_refused(400, "limit_exceeded");
+}
+
+#[test]
+fn no_flag_is_lost_among_several() {
+    let (strict, other) = ("--limit=beams=1", "--limit=context=100");
+    for flags in [[strict, other], [other, strict]] {
+        ask(TINY_LLAMA).args(flags).arg("--num-beams=2").assert_refused("limit beams of 1");
+    }
+    program().args([strict, "run", "Hello", "--model", TINY_LLAMA, other]).assert_refused("--limit");
 }
 
 #[test]

@@ -12,10 +12,13 @@ use crate::problem::Problem;
 
 static LIMITS: OnceLock<Limits> = OnceLock::new();
 
+// The flag is not global, because clap would then drop those before the command for those after it.
 #[derive(Args)]
-pub struct LimitArguments {
-    #[arg(long, global = true, value_name = "NAME=N", value_parser = setting, help = help())]
+pub struct Limited<A: Args> {
+    #[arg(long, value_name = "NAME=N", value_parser = setting, help = help())]
     limit: Vec<(String, Value)>,
+    #[command(flatten)]
+    arguments: A,
 }
 
 fn help() -> String {
@@ -30,14 +33,15 @@ fn setting(text: &str) -> Result<(String, Value), String> {
     Ok((name, value))
 }
 
-impl LimitArguments {
-    /// Call it before [`get`].
-    pub fn apply(&self) {
+impl<A: Args> Limited<A> {
+    /// Sets what [`get`] gives, and leaves the command's other arguments.
+    pub fn apply(self) -> A {
         let mut limits = Limits::default();
         for (name, value) in &self.limit {
             limits.set(name, value).expect("the flag's parser has checked it");
         }
         LIMITS.set(limits).expect("the flags are read once");
+        self.arguments
     }
 }
 

@@ -37,6 +37,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use failure::Failure;
+use limits::Limited;
 
 /// Runs published vision and audio language models, unconverted, on any GPU.
 #[derive(Parser)]
@@ -44,24 +45,22 @@ use failure::Failure;
 struct Arguments {
     #[command(subcommand)]
     command: Command,
-    #[command(flatten)]
-    limits: limits::LimitArguments,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Answer a prompt, with or without images, videos and audio
     #[command(after_help = examples::RUN)]
-    Run(run::Arguments),
+    Run(Limited<run::Arguments>),
     /// Hold a conversation in the terminal
     #[command(after_help = examples::CHAT)]
-    Chat(chat::Arguments),
+    Chat(Limited<chat::Arguments>),
     /// Answer every row of a JSONL file, or one prompt about every file of a folder
     #[command(after_help = examples::BATCH)]
-    Batch(batch::Arguments),
+    Batch(Limited<batch::Arguments>),
     /// Serve a model over OpenAI's chat completions API
     #[command(after_help = examples::SERVE)]
-    Serve(serve::Arguments),
+    Serve(Limited<serve::Arguments>),
     /// Say what a model takes and what memory it needs, without downloading or loading it
     #[command(after_help = examples::INSPECT)]
     Inspect(inspect::Arguments),
@@ -70,7 +69,7 @@ enum Command {
     Quantize(quantize::Arguments),
     /// Measure a model's speed and memory on this machine
     #[command(after_help = examples::BENCH)]
-    Bench(bench::Arguments),
+    Bench(Limited<bench::Arguments>),
     /// Download models, or their newer commits, for use without a network
     #[command(after_help = examples::PULL)]
     Pull(pull::Arguments),
@@ -93,16 +92,14 @@ enum Command {
 
 fn main() -> ExitCode {
     quiet_mesa_without_a_desktop();
-    let Arguments { command, limits } = Arguments::parse();
-    limits.apply();
-    let outcome = match command {
-        Command::Run(arguments) => ocellus::block_on(run::run(arguments)),
-        Command::Chat(arguments) => chat::run(&arguments),
-        Command::Batch(arguments) => batch::run(&arguments),
-        Command::Serve(arguments) => serve::run(arguments),
+    let outcome = match Arguments::parse().command {
+        Command::Run(arguments) => ocellus::block_on(run::run(arguments.apply())),
+        Command::Chat(arguments) => chat::run(&arguments.apply()),
+        Command::Batch(arguments) => batch::run(&arguments.apply()),
+        Command::Serve(arguments) => serve::run(arguments.apply()),
         Command::Inspect(arguments) => ocellus::block_on(inspect::run(arguments)),
         Command::Quantize(arguments) => ocellus::block_on(quantize::run(arguments)),
-        Command::Bench(arguments) => ocellus::block_on(bench::run(arguments)),
+        Command::Bench(arguments) => ocellus::block_on(bench::run(arguments.apply())),
         Command::Pull(arguments) => return pull::run(&arguments),
         Command::List(arguments) => cache::list(&arguments),
         Command::Rm(arguments) => return cache::remove(&arguments),
