@@ -15,7 +15,7 @@ const LOWERED = {
   request_megabytes: 1,
   context: 60,
 };
-const RAISED = { beams: 70, schema_depth: 256 };
+const RAISED = { megapixels: 400, video_seconds: 100_000, media_count: 1001, beams: 70, schema_depth: 256 };
 
 function saying(content, options) {
   return { messages: [{ role: "user", content }], options: { max_new_tokens: 2, min_new_tokens: 2, ...options } };
@@ -26,6 +26,39 @@ function askWithNestedArrays(levels) {
   const text = `${'{"type":"array","items":'.repeat(levels - 1)}{}${"}".repeat(levels - 1)}`;
   return model.generate("Hello", { max_new_tokens: 1, json_schema: JSON.parse(text) });
 }
+
+/** Runs in the tab. */
+function askWithProperties(count) {
+  const required = Array.from({ length: count }, (_, at) => `p${at}`);
+  return model.generate("Hello", { max_new_tokens: 1, json_schema: { type: "object", required } });
+}
+
+/** Runs in the tab. Its two frames last nearly 100,000 seconds. */
+function askAboutLongVideo() {
+  const part = { type: "video", video: [new ImageData(48, 48), new ImageData(48, 48)], fps: 2.001e-5 };
+  return model.generate([{ role: "user", content: [part] }], { max_new_tokens: 1, num_frames: 2 });
+}
+
+/** Runs in the tab. The file states 20,000 x 20,000 pixels, and has none. */
+function askAboutHugePicture() {
+  const file = "\0\0\0\x10ftypavif\0\0\0\0\0\0\0\x14ispe\0\0\0\0\0\0\x4e\x20\0\0\x4e\x20";
+  const image = Uint8Array.from(file, (byte) => byte.charCodeAt(0));
+  return model.generate([{ role: "user", content: [{ type: "image", image }] }]);
+}
+
+/** Runs in the tab. Together the recordings overfill the model's context. */
+function askAboutManyRecordings() {
+  const part = { type: "audio", audio: new Float32Array(3200), sample_rate: 16000 };
+  return model.generate([{ role: "user", content: Array(1001).fill(part) }]);
+}
+
+modelTest("limits: the defaults hold", CASE, async (page) => {
+  assert.match(await assertFails(page, "limit_exceeded", askAboutLongVideo), /video_seconds of 43200/);
+  assert.match(await assertFails(page, "limit_exceeded", askAboutHugePicture), /megapixels of 220/);
+  assert.match(await assertFails(page, "limit_exceeded", askAboutManyRecordings), /media_count of 1000/);
+  assert.equal((await page.evaluate(askWithProperties, 1990)).token_ids.length, 1);
+  assert.match(await assertFails(page, "invalid_option", askWithProperties, 2001), /more than 2000/);
+});
 
 modelTest(
   "limits: each refuses what is past it, and the model goes on",
@@ -59,11 +92,15 @@ modelTest(
 );
 
 modelTest(
-  "limits: raised, they admit more beams and the deepest schema",
+  "limits: raised, they admit what the defaults refuse",
   CASE,
   async (page) => {
-    const { beams, schema_depth, media_count } = await page.evaluate(() => model.limits);
-    assert.deepEqual({ beams, schema_depth, media_count }, { ...RAISED, media_count: 1000 });
+    const limits = await page.evaluate(() => model.limits);
+    assert.deepEqual(limits, { ...limits, ...RAISED, audio_seconds: 43_200 });
+    assert.equal((await page.evaluate(askAboutLongVideo)).token_ids.length, 1);
+    // These pass the limit, and meet the next obstacle.
+    await assertFails(page, "invalid_image", askAboutHugePicture);
+    await assertFails(page, "prompt_too_long", askAboutManyRecordings);
     assert.equal((await generate(page, saying("Hello", { num_beams: 70 }))).answer.token_ids.length, 2);
     assert.equal((await page.evaluate(askWithNestedArrays, 256)).token_ids.length, 1);
 

@@ -128,7 +128,8 @@ impl Pattern {
     }
 }
 
-/// A level of a schema takes 5 KB of stack in an optimised build, and the caller's thread may have 1 MB in all.
+/// llguidance recurses for each level of a schema, at 5 KB when optimised, and for each property, so a flat one needs
+/// this too. The caller's thread may have 1 MB in all. Only the pages that are used take memory.
 #[cfg(not(target_family = "wasm"))]
 fn on_a_deep_stack(work: impl FnOnce() -> Result<Constraint, Error> + Send) -> Result<Constraint, Error> {
     std::thread::scope(|scope| {

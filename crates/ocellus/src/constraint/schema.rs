@@ -1,6 +1,6 @@
 //! Preparing a JSON schema for llguidance.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value, json};
 
@@ -8,6 +8,8 @@ use serde_json::{Map, Value, json};
 const WHITESPACE: &str = r"\x20|\n[\x20\t]{0,20}";
 /// How far `schema_depth` can be raised. llguidance recurses once for each level, and a browser's stack is small.
 pub const DEEPEST_SCHEMA: usize = if cfg!(target_family = "wasm") { 256 } else { 512 };
+/// It recurses for each property of an object too, and takes time with the square of their number.
+const MOST_NAMES: usize = if cfg!(target_family = "wasm") { 2_000 } else { 10_000 };
 
 /// Counts through references too, and goes no deeper than `levels` itself.
 pub fn is_within_depth(schema: &Value, levels: usize) -> bool {
@@ -20,6 +22,9 @@ pub fn prepare(schema: &Value) -> Result<Value, String> {
     }
     if !is_within_depth(schema, DEEPEST_SCHEMA) {
         return Err(format!("with its references it is more than {DEEPEST_SCHEMA} levels deep"));
+    }
+    if count_names(schema) > MOST_NAMES {
+        return Err(format!("it has more than {MOST_NAMES} different keys and required names"));
     }
     if let Some(number) = inexact_number(schema) {
         return Err(format!("it has the number {number}, and only those below 2^53 can be enforced"));
@@ -72,6 +77,17 @@ fn exclude_whole_bound(fields: &mut Map<String, Value>, keyword: &str, opposites
 fn inexact_number(value: &Value) -> Option<&Value> {
     let inexact = value.as_f64().is_some_and(|number| number.abs() >= (1u64 << 53) as f64);
     if inexact { Some(value) } else { children(value).find_map(inexact_number) }
+}
+
+/// Those of the whole schema, since `allOf`, `$ref` and `const` can make any of them the properties of one object.
+fn count_names(schema: &Value) -> usize {
+    let (mut names, mut open) = (HashSet::new(), vec![schema]);
+    while let Some(value) = open.pop() {
+        names.extend(value.as_object().into_iter().flat_map(Map::keys).map(String::as_str));
+        names.extend(value["required"].as_array().into_iter().flatten().filter_map(Value::as_str));
+        open.extend(children(value));
+    }
+    names.len()
 }
 
 fn children(value: &Value) -> impl Iterator<Item = &Value> {

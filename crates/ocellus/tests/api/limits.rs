@@ -1,6 +1,10 @@
 //! Limits, lowered and raised.
 
-use ocellus::{Audio, DeviceChoice, Error, Image, Limits, Loader, Message, Model, Request, Video, block_on};
+use std::thread;
+
+use ocellus::{
+    Audio, DeviceChoice, Error, Image, Limits, Loader, Message, Model, Request, Video, block_on, parse_json,
+};
 use serde_json::{Value, json};
 
 use crate::harness::{load, options, refusal};
@@ -98,6 +102,37 @@ fn the_text_of_all_messages_counts_as_the_requests_size() {
     let request = || Request::new([Message::system(), Message::user()].map(|it| it.text("7".repeat(600_000))));
     assert_over(&limited(TINY_LLAMA, "request_megabytes", 1), request(), "request_megabytes");
     assert_eq!(refusal(&limited(TINY_LLAMA, "request_megabytes", 2), request()).unwrap().code(), "prompt_too_long");
+}
+
+#[test]
+fn the_deepest_schema_and_a_wide_one_fit_a_stack_of_one_megabyte() {
+    let model = limited(TINY_LLAMA, "schema_depth", 512);
+    let wide = json!({"type": "object", "required": (0..3000).map(|at| format!("p{at}")).collect::<Vec<_>>()});
+    for schema in [nested_arrays(512), wide] {
+        let text = format!(r#"{{"max_new_tokens": 1, "json_schema": {schema}}}"#);
+        let answer = || {
+            let mut request = Request::new([Message::user().text("Hello")]);
+            request.options = parse_json(text.as_bytes()).unwrap();
+            assert_eq!(block_on(model.generate(request).answer()).unwrap().token_ids.len(), 1);
+        };
+        thread::scope(|scope| {
+            thread::Builder::new().stack_size(1 << 20).spawn_scoped(scope, answer).unwrap();
+        });
+    }
+}
+
+#[test]
+fn a_schema_of_too_many_names_is_refused_however_it_gathers_them() {
+    let (model, names) = (load(TINY_LLAMA, DeviceChoice::Cpu), || (0..10_001).map(|at| format!("p{at}")));
+    let keys: Value = names().map(|name| (name, true)).collect();
+    let parts: Value = names().map(|name| json!({"required": [name]})).collect();
+    let required: Value = names().collect();
+    for schema in
+        [json!({"properties": keys}), json!({"const": keys}), json!({"allOf": parts}), json!({"required": required})]
+    {
+        let error = refusal(&model, asking(Message::user().text("Hello"), &json!({"json_schema": schema}))).unwrap();
+        assert!(error.to_string().contains("more than 10000 different keys"), "{error}");
+    }
 }
 
 #[test]
