@@ -1,16 +1,21 @@
 //! What ten times the usual input costs. The models are tiny, so that the handling of the input is what shows.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use base64::prelude::BASE64_STANDARD;
+use base64::write::EncoderWriter;
 use serde_json::{Value, json};
 
+use super::serving::Server;
 use super::{Bench, median, print_table};
 use crate::paths;
-use crate::process::{Run, which};
+use crate::process::Run;
 use crate::setup::Ffmpeg;
 
 const LLAMA: &str = "tests/fixtures/tiny-llama";
@@ -22,8 +27,18 @@ const HEADER: [&str; 5] = ["Limit", "Input", "Decoded input, MB", "Time, s", "Pe
 struct Case {
     input: String,
     decoded_bytes: Option<usize>,
-    arguments: Vec<String>,
+    job: Job,
 }
+
+enum Job {
+    /// The command's arguments.
+    Run(Vec<String>),
+    /// The file of a body for the server.
+    Post(String),
+}
+
+/// The seconds, and the peak memory in bytes where the system gives it.
+type Cost = (f64, Option<f64>);
 
 /// Makes a case of so many times the usual size.
 type Make = fn(&Workshop, usize) -> Result<Case>;
@@ -41,20 +56,17 @@ const CASES: [(&str, Make); 8] = [
 
 /// Prints the table of `docs/limits.md`.
 pub fn run(bench: &Bench) -> Result<()> {
-    let workshop = Workshop {
-        folder: bench.folder().join("scale"),
-        search_path: Ffmpeg::get(bench.paths)?.search_path()?,
-        time: which("time").context("install GNU time, which reports a program's peak memory")?,
-    };
+    let workshop =
+        Workshop { folder: bench.folder().join("scale"), search_path: Ffmpeg::get(bench.paths)?.search_path()? };
     paths::clear(&workshop.folder)?;
-    let greeting = Case { input: "A greeting".into(), decoded_bytes: None, arguments: ask(LLAMA, "Hello", &[]) };
+    let greeting = Case { input: "A greeting".into(), decoded_bytes: None, job: ask(LLAMA, "Hello", &[]) };
     let mut rows = vec![workshop.measure(bench, "", &greeting)?];
     for (limit, make) in CASES {
         for times in [1, 10] {
             rows.push(workshop.measure(bench, &format!("`{limit}`"), &make(&workshop, times)?)?);
         }
     }
-    let title = format!("The whole command, on the CPU, with tiny checkpoints. Medians of {} runs.", bench.runs);
+    let title = format!("On the CPU, with tiny checkpoints. Medians of {} runs.", bench.runs);
     print_table(&title, &HEADER, &rows);
     paths::remove(&workshop.folder)
 }
@@ -63,7 +75,6 @@ struct Workshop {
     folder: PathBuf,
     /// With ffmpeg on it.
     search_path: std::ffi::OsString,
-    time: PathBuf,
 }
 
 impl Workshop {
@@ -91,28 +102,52 @@ impl Workshop {
 
     fn measure(&self, bench: &Bench, limit: &str, case: &Case) -> Result<Vec<String>> {
         eprintln!("scale: {}", case.input);
-        let (report, mut seconds, mut kibibytes) = (self.path("peak"), Vec::new(), Vec::new());
-        for _ in 0..bench.runs {
-            let mut command = Command::new(&self.time);
-            command.env("PATH", &self.search_path).args(["-f", "%M", "-o", &report]).arg(&bench.program);
-            let start = Instant::now();
-            command.args(&case.arguments).args(["--device", "cpu"]).read()?;
-            seconds.push(start.elapsed().as_secs_f64());
-            kibibytes.push(fs::read_to_string(&report)?.trim().parse::<f64>().context("GNU time gave no peak")?);
-        }
+        let once = |_| match &case.job {
+            Job::Run(arguments) => self.run(bench, arguments),
+            Job::Post(body) => post(bench, body),
+        };
+        let costs = (0..bench.runs).map(once).collect::<Result<Vec<Cost>>>()?;
+        let peaks: Option<Vec<f64>> = costs.iter().map(|(_, peak)| *peak).collect();
+        let megabytes = |bytes: Option<f64>| bytes.map(|bytes| format!("{:.0}", bytes / 1e6)).unwrap_or_default();
         Ok(vec![
             limit.into(),
             case.input.clone(),
-            case.decoded_bytes.map(|bytes| format!("{:.0}", bytes as f64 / 1e6)).unwrap_or_default(),
-            format!("{:.2}", median(seconds)),
-            format!("{:.0}", median(kibibytes) * 1024.0 / 1e6),
+            megabytes(case.decoded_bytes.map(|bytes| bytes as f64)),
+            format!("{:.2}", median(costs.iter().map(|(seconds, _)| *seconds).collect())),
+            megabytes(peaks.map(median)),
         ])
+    }
+
+    fn run(&self, bench: &Bench, arguments: &[String]) -> Result<Cost> {
+        let (start, mut command) = (Instant::now(), bench.ocellus());
+        let output =
+            command.env("PATH", &self.search_path).args(arguments).args(["--device", "cpu", "--json"]).read()?;
+        let seconds = start.elapsed().as_secs_f64();
+        let answer: Value = serde_json::from_str(&output).context("the command printed no JSON")?;
+        Ok((seconds, answer["peak_host_bytes"].as_f64()))
     }
 }
 
-fn ask(model: &str, prompt: &str, more: &[&str]) -> Vec<String> {
+/// The one request of a new server, which does not report its own memory.
+fn post(bench: &Bench, body: &str) -> Result<Cost> {
+    let server = Server::start(bench.ocellus().args(["serve", "--model", SMOLVLM, "--device", "cpu", "--port", "0"]))?;
+    let (mut body, mut reply, start) = (File::open(body)?, String::new(), Instant::now());
+    let (mut connection, length) = (TcpStream::connect(&server.address)?, body.metadata()?.len());
+    write!(connection, "POST /v1/chat/completions HTTP/1.0\r\nhost: localhost\r\ncontent-length: {length}\r\n\r\n")?;
+    io::copy(&mut body, &mut connection)?;
+    connection.read_to_string(&mut reply)?;
+    let seconds = start.elapsed().as_secs_f64();
+    ensure!(reply.split(' ').nth(1) == Some("200"), "the server gave no answer: {reply}");
+
+    let status = fs::read_to_string(format!("/proc/{}/status", server.child.id())).unwrap_or_default();
+    let peak =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")?.trim().parse::<f64>().ok());
+    Ok((seconds, peak.map(|kibibytes| kibibytes * 1024.0)))
+}
+
+fn ask(model: &str, prompt: &str, more: &[&str]) -> Job {
     let length: &[&str] = if more.contains(&"--max-new-tokens") { &[] } else { &["--max-new-tokens", "4"] };
-    ["run", prompt, "--model", model].iter().chain(more).chain(length).map(|word| word.to_string()).collect()
+    Job::Run(["run", prompt, "--model", model].iter().chain(more).chain(length).map(|word| word.to_string()).collect())
 }
 
 /// The even sides of a picture with so many times the area.
@@ -122,12 +157,8 @@ fn enlarged(size: [usize; 2], times: usize) -> [usize; 2] {
 
 fn photograph(workshop: &Workshop, times: usize) -> Result<Case> {
     let size @ [width, height] = enlarged([4000, 3000], times);
-    let arguments = ask(SMOLVLM, "Describe it.", &["--image", &workshop.picture("photograph.jpg", size)?]);
-    Ok(Case {
-        input: format!("A JPEG of {} megapixels", 12 * times),
-        decoded_bytes: Some(3 * width * height),
-        arguments,
-    })
+    let job = ask(SMOLVLM, "Describe it.", &["--image", &workshop.picture("photograph.jpg", size)?]);
+    Ok(Case { input: format!("A JPEG of {} megapixels", 12 * times), decoded_bytes: Some(3 * width * height), job })
 }
 
 fn recording(workshop: &Workshop, times: usize) -> Result<Case> {
@@ -136,7 +167,7 @@ fn recording(workshop: &Workshop, times: usize) -> Result<Case> {
     Ok(Case {
         input: format!("{seconds} s of stereo FLAC, in windows of 30 s"),
         decoded_bytes: Some(4 * 16_000 * seconds),
-        arguments: ask(GEMMA4, "Transcribe it.", &["--audio", &file, "--audio-window", "30"]),
+        job: ask(GEMMA4, "Transcribe it.", &["--audio", &file, "--audio-window", "30"]),
     })
 }
 
@@ -147,7 +178,7 @@ fn video(workshop: &Workshop, times: usize) -> Result<Case> {
     Ok(Case {
         input: format!("{seconds} s of 360p H.264, of which 8 frames are taken"),
         decoded_bytes: Some(3 * 640 * 360 * 30 * seconds),
-        arguments: ask(QWEN2_VL, "Describe it.", &["--video", &file, "--num-frames", "8", "--max-image-tokens", "32"]),
+        job: ask(QWEN2_VL, "Describe it.", &["--video", &file, "--num-frames", "8", "--max-image-tokens", "32"]),
     })
 }
 
@@ -157,35 +188,41 @@ fn album(workshop: &Workshop, times: usize) -> Result<Case> {
     Ok(Case {
         input: format!("{count} JPEGs of 1024 x 768"),
         decoded_bytes: Some(3 * 1024 * 768 * count),
-        arguments: ask(QWEN2_VL, "Describe them.", &flags),
+        job: ask(QWEN2_VL, "Describe them.", &flags),
     })
 }
 
-/// A row of a batch is parsed and prepared by the code that the server uses for a body.
+/// The body is never held here: on Linux the peak that a later child reports would start from this process's.
 fn large_request(workshop: &Workshop, times: usize) -> Result<Case> {
     let size @ [width, height] = enlarged([1600, 1200], times);
-    let data = Command::new("base64").arg("-w0").arg(workshop.picture("inline.bmp", size)?).read()?;
-    let image = json!({"type": "image_url", "image_url": {"url": format!("data:image/bmp;base64,{data}")}});
-    let row = json!({"messages": [{"role": "user", "content": [image]}], "max_tokens": 4});
-    let file = workshop.write("request.jsonl", &row)?;
+    let image = json!({"type": "image_url", "image_url": {"url": "data:image/bmp;base64,DATA"}});
+    let outline = json!({"messages": [{"role": "user", "content": [image]}], "max_tokens": 4}).to_string();
+    let (before, after) = outline.split_once("DATA").expect("the outline has the marker");
+
+    let path = workshop.path("request.json");
+    let mut body = File::create(&path)?;
+    body.write_all(before.as_bytes())?;
+    let mut encoder = EncoderWriter::new(body, &BASE64_STANDARD);
+    io::copy(&mut File::open(workshop.picture("inline.bmp", size)?)?, &mut encoder)?;
+    encoder.finish()?.write_all(after.as_bytes())?;
     Ok(Case {
-        input: format!("A request of {:.0} MB, with a BMP in base64", data.len() as f64 / 1e6),
+        input: format!("A body of {:.0} MB, with a BMP in base64", fs::metadata(&path)?.len() as f64 / 1e6),
         decoded_bytes: Some(3 * width * height),
-        arguments: ["batch", &file, "--model", SMOLVLM].map(String::from).into(),
+        job: Job::Post(path),
     })
 }
 
 fn schema(workshop: &Workshop, times: usize) -> Result<Case> {
     let depth = 10 * times;
     let schema = (0..depth).fold(json!({"type": "boolean"}), |items, _| json!({"type": "array", "items": items}));
-    let arguments = ask(LLAMA, "Hello", &["--json-schema", &workshop.write("schema.json", &schema)?]);
-    Ok(Case { input: format!("{depth} nested arrays"), decoded_bytes: None, arguments })
+    let job = ask(LLAMA, "Hello", &["--json-schema", &workshop.write("schema.json", &schema)?]);
+    Ok(Case { input: format!("{depth} nested arrays"), decoded_bytes: None, job })
 }
 
 fn beams(_: &Workshop, times: usize) -> Result<Case> {
     let count = (4 * times).to_string();
-    let arguments = ask(LLAMA, "Hello", &["--num-beams", &count, "--min-new-tokens", "200", "--max-new-tokens", "200"]);
-    Ok(Case { input: format!("{count} beams of 200 tokens"), decoded_bytes: None, arguments })
+    let job = ask(LLAMA, "Hello", &["--num-beams", &count, "--min-new-tokens", "200", "--max-new-tokens", "200"]);
+    Ok(Case { input: format!("{count} beams of 200 tokens"), decoded_bytes: None, job })
 }
 
 fn long_prompt(workshop: &Workshop, times: usize) -> Result<Case> {
@@ -199,6 +236,6 @@ fn long_prompt(workshop: &Workshop, times: usize) -> Result<Case> {
     config["max_position_embeddings"] = json!(100_000);
     workshop.write("roomy/config.json", &config)?;
     // Each digit is a token.
-    let arguments = ask(&workshop.path("roomy"), &"7".repeat(tokens), &[]);
-    Ok(Case { input: format!("A prompt of {tokens} tokens"), decoded_bytes: None, arguments })
+    let job = ask(&workshop.path("roomy"), &"7".repeat(tokens), &[]);
+    Ok(Case { input: format!("A prompt of {tokens} tokens"), decoded_bytes: None, job })
 }
