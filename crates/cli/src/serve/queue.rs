@@ -53,7 +53,7 @@ impl Queue {
         (running, (self.capacity - self.admitted.available_permits()).saturating_sub(running))
     }
 
-    /// Whether the device has failed for good.
+    /// Whether the device has failed, and the model has not yet been loaded again.
     pub fn is_stuck(&self) -> bool {
         self.device_failed.load(Ordering::Relaxed)
     }

@@ -12,7 +12,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Router, middleware};
 use futures_lite::{StreamExt, stream};
-use ocellus::{Event, Input, Model, Options};
+use ocellus::{Event, Input, Limits, Options};
 use serde_json::{Map, Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
@@ -28,7 +28,8 @@ use crate::request::{Conversation, Defaults, read_settings};
 pub struct Server {
     /// At least one.
     pub names: Vec<String>,
-    pub model: Model,
+    pub inputs: Vec<Input>,
+    pub limits: Limits,
     pub started: u64,
     pub queue: Arc<Queue>,
     pub defaults: Defaults,
@@ -93,7 +94,7 @@ async fn complete(State(server): Shared, body: Body) -> Result<Response, Problem
         Ok(admission) => admission,
         Err(problem) => return Err(body::refuse(body, problem).await),
     };
-    let body = body::read(body, server.model.limits()).await?;
+    let body = body::read(body, server.limits).await?;
     let parser = server.clone();
     let (order, admission) = off_thread(move || Ok((parser.parse(&body)?, admission))).await?;
     let Order { conversation, options, streams, mut reply } = order;
@@ -139,7 +140,7 @@ fn broken() -> Problem {
 
 impl Server {
     fn describe(&self, name: &str) -> Value {
-        let inputs: Vec<&Input> = Input::ALL.iter().filter(|&&kind| self.model.takes(kind)).collect();
+        let inputs = &self.inputs;
         json!({"id": name, "object": "model", "created": self.started, "owned_by": "ocellus", "inputs": inputs})
     }
 
@@ -167,7 +168,7 @@ impl Server {
         // First, so that a misspelt "messages" gets the right spelling.
         let options = read_settings(&fields)?;
         let mut conversation = Conversation::parse(messages.as_ref())?;
-        self.model.limits().check_media_count(conversation.attachments().count())?;
+        self.limits.check_media_count(conversation.attachments().count())?;
         for attachment in conversation.attachments() {
             self.reach.permit(&mut attachment.location)?;
         }
