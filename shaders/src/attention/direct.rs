@@ -9,13 +9,13 @@ use crate::Device;
 use crate::kernel::{F4, MASKED, group_of, load4, max4, store4, sum4};
 
 pub(super) fn launch(device: &Device, work: Attention) {
-    let Attention { buffers: [queries, source, table, out], layout, sequences, bias, adjustment, width } = work;
+    let Attention { buffers: [queries, source, table, out], layout, heads, sequences, bias, adjustment, width } = work;
     // Several queries share each load of a key, as far as their sums stay near the registers, or further where loads
     // cost more than that.
     let own = if device.repeats_loads() && width >= 64 { (256 / width).max(1) } else { (128 / width).clamp(1, 2) };
     // A workgroup goes as far as its last query sees, so it is no larger than the driver's vectors need.
     let group = if device.repeats_loads() { 4 } else { 16 };
-    device.launch([layout.queries.div_ceil(group * own), layout.heads, sequences], move |client, grid| unsafe {
+    device.launch([layout.queries.div_ceil(group * own), heads.len(), sequences], move |client, grid| unsafe {
         direct_attention::launch_unchecked(
             client,
             grid,
@@ -27,6 +27,7 @@ pub(super) fn launch(device: &Device, work: Attention) {
             out,
             layout.arg(),
             bias.arg(),
+            heads.start,
             adjustment,
             width,
             own,
@@ -44,13 +45,14 @@ fn direct_attention<N: Size>(
     out: &mut [Vector<f32, N>],
     layout: &Layout,
     bias: &BiasLayout,
+    first_head: usize,
     #[comptime] adjustment: Adjustment,
     #[comptime] width: usize,
     #[comptime] own: usize,
     #[comptime] group: usize,
 ) {
     let vectors = comptime!(width.div_ceil(4));
-    let head = CUBE_POS_Y as usize;
+    let head = first_head + CUBE_POS_Y as usize;
     let first_row = CUBE_POS_Z as usize * layout.queries;
     let key_head = CUBE_POS_Z as usize * layout.keys * layout.key_stride + head / layout.heads_per_key * width;
     let first_query = (CUBE_POS_X as usize * group + UNIT_POS as usize) * own;

@@ -5,6 +5,8 @@ pub(crate) mod channels;
 mod cpu;
 mod decode;
 mod direct;
+#[cfg(all(test, not(target_family = "wasm")))]
+mod tests;
 mod tiled;
 
 use burn::tensor::activation::softmax;
@@ -34,6 +36,10 @@ pub struct Heads {
 }
 
 impl Heads {
+    /// The most multiplications for one dispatch of attention, which a weak GPU must finish well within two seconds.
+    /// [`attention`] does more than that in groups of heads, each submitted by itself.
+    pub const DISPATCH_WORK: u64 = 1 << 35;
+
     /// Heads with the usual scale, the inverse root of the width.
     pub fn new(queries: usize, keys: usize, width: usize) -> Self {
         assert!(queries.is_multiple_of(keys));
@@ -137,7 +143,7 @@ impl Layout {
     fn work(self, sequences: usize, width: usize) -> Work {
         let seen = |query: usize| (self.first_sees + query).min(self.window) as u64;
         let pairs = (sequences * self.heads) as u64 * (0..self.queries).map(seen).sum::<u64>();
-        let (keys, key_heads) = (self.keys.min(self.window + self.queries), self.heads / self.heads_per_key);
+        let (keys, key_heads) = (self.keys.min(self.window + self.queries), self.heads.div_ceil(self.heads_per_key));
         let values = 2 * sequences * width * (self.queries * self.heads + keys * key_heads);
         Work::moving("attention", values).with_flops(4 * pairs * width as u64)
     }
@@ -157,6 +163,8 @@ struct Attention {
     /// The queries, the keys and values, the bias and the output.
     buffers: [BufferArg; 4],
     layout: Layout,
+    /// The query heads that it does.
+    heads: std::ops::Range<usize>,
     /// The queries and the keys are those of so many sequences, one after another.
     sequences: usize,
     bias: BiasLayout,
@@ -191,24 +199,48 @@ fn attend(
     heads: Heads,
     bias: Option<OffsetBias>,
 ) -> Tensor<2> {
-    let shape = [queries.dims()[0], heads.query_width()];
-    let _span = device.span(|| layout.work(shape[0] / layout.queries, heads.width));
+    let rows = queries.dims()[0];
     if !device.is_gpu() {
-        return device.floats(cpu::attention(queries, source, layout, heads.width, bias), shape);
+        let _span = device.span(|| layout.work(rows / layout.queries, heads.width));
+        return device.floats(cpu::attention(queries, source, layout, heads.width, bias), [rows, heads.query_width()]);
     }
-    let out = device.empty(shape);
-    let table = device.bind_or(bias.map(|bias| bias.table), queries);
-    let work = Attention {
-        buffers: [device.bind(queries), device.bind(source), table, device.bind(&out)],
-        layout,
-        sequences: shape[0] / layout.queries,
-        bias: bias.map(|bias| bias.layout([layout.heads, layout.queries, layout.keys])).unwrap_or_default(),
-        adjustment: Adjustment { biased: bias.is_some(), capped: bias.is_some_and(|bias| bias.cap.is_some()) },
-        width: heads.width,
-    };
-    match device.class() {
-        KernelClass::Subgroups | KernelClass::Hardware => tiled::launch(device, work),
-        KernelClass::Software => direct::launch(device, work),
+    let of_a_head = 2 * rows as u64 * layout.window as u64 * heads.width as u64;
+    let most = (Heads::DISPATCH_WORK / of_a_head.max(1)).clamp(1, layout.heads as u64) as usize;
+    let at_once = layout.heads.div_ceil(layout.heads.div_ceil(most));
+    attend_on_gpu(device, [queries, source], layout, heads.width, bias, at_once)
+}
+
+/// Submits the heads so many `at_once`.
+fn attend_on_gpu(
+    device: &Device,
+    [queries, source]: [&Tensor<2>; 2],
+    layout: Layout,
+    width: usize,
+    bias: Option<OffsetBias>,
+    at_once: usize,
+) -> Tensor<2> {
+    let rows = queries.dims()[0];
+    let (out, sequences) = (device.empty([rows, layout.heads * width]), rows / layout.queries);
+    for first in (0..layout.heads).step_by(at_once) {
+        if first > 0 {
+            device.flush();
+        }
+        let heads = first..layout.heads.min(first + at_once);
+        let _span = device.span(|| Layout { heads: heads.len(), ..layout }.work(sequences, width));
+        let table = device.bind_or(bias.map(|bias| bias.table), queries);
+        let work = Attention {
+            buffers: [device.bind(queries), device.bind(source), table, device.bind(&out)],
+            layout,
+            heads,
+            sequences,
+            bias: bias.map(|bias| bias.layout([layout.heads, layout.queries, layout.keys])).unwrap_or_default(),
+            adjustment: Adjustment { biased: bias.is_some(), capped: bias.is_some_and(|bias| bias.cap.is_some()) },
+            width,
+        };
+        match device.class() {
+            KernelClass::Subgroups | KernelClass::Hardware => tiled::launch(device, work),
+            KernelClass::Software => direct::launch(device, work),
+        }
     }
     out
 }

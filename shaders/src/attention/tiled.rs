@@ -17,10 +17,10 @@ const KEYS: usize = 4 * SIDE;
 const PITCH: usize = SIDE + 1;
 
 pub(super) fn launch(device: &Device, work: Attention) {
-    let Attention { buffers: [queries, source, table, out], layout, sequences, bias, adjustment, width } = work;
+    let Attention { buffers: [queries, source, table, out], layout, heads, sequences, bias, adjustment, width } = work;
     // Wide heads get fewer queries a team, so that their sums stay in registers.
     let own = (512 / width).clamp(1, 4);
-    device.launch([layout.queries.div_ceil(SIDE * own), layout.heads, sequences], move |client, grid| unsafe {
+    device.launch([layout.queries.div_ceil(SIDE * own), heads.len(), sequences], move |client, grid| unsafe {
         tiled_attention::launch_unchecked(
             client,
             grid,
@@ -32,6 +32,7 @@ pub(super) fn launch(device: &Device, work: Attention) {
             out,
             layout.arg(),
             bias.arg(),
+            heads.start,
             adjustment,
             width,
             own,
@@ -79,6 +80,7 @@ fn tiled_attention<N: Size>(
     out: &mut [Vector<f32, N>],
     layout: &Layout,
     bias: &BiasLayout,
+    first_head: usize,
     #[comptime] adjustment: Adjustment,
     #[comptime] width: usize,
     #[comptime] own: usize,
@@ -92,7 +94,7 @@ fn tiled_attention<N: Size>(
 
     let lane = UNIT_POS as usize % SIDE;
     let team = UNIT_POS as usize / SIDE;
-    let head = CUBE_POS_Y as usize;
+    let head = first_head + CUBE_POS_Y as usize;
     let first_row = CUBE_POS_Z as usize * layout.queries;
     let key_head = CUBE_POS_Z as usize * layout.keys * layout.key_stride + head / layout.heads_per_key * width;
     let first_query = CUBE_POS_X as usize * SIDE * own;
