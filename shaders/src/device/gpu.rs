@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use cubecl::bytes::Bytes;
 use cubecl::prelude::Client;
@@ -12,6 +13,7 @@ use cubecl::{MemoryAllocationMode, MemoryScope};
 use super::failure::Failure;
 use super::lock;
 use super::readback::Readback;
+use super::reserved::Reserved;
 use crate::DeviceError;
 
 /// Running totals of what the host has read from a GPU.
@@ -33,6 +35,8 @@ pub(super) struct Gpu {
     /// Locked for each call, and for the whole of a capture, which another thread's work must not enter.
     pub client: Mutex<Client>,
     pub failure: Arc<Failure>,
+    pub device: wgpu::Device,
+    pub reserved: Reserved,
     pub peak_bytes: AtomicU64,
     pub traffic: Mutex<Traffic>,
     /// Each read holds a clone until it ends.
@@ -94,6 +98,18 @@ impl Gpu {
         // SAFETY: as above.
         unsafe { client.allocation_mode(MemoryAllocationMode::Auto) };
         handle
+    }
+
+    /// Frees the buffers of a GPU that has failed. cubecl and wgpu hold on to many, such as those of the last submission.
+    pub fn retire(&self) {
+        // There the worker ends, and would take this for a loss.
+        if cfg!(target_family = "wasm") {
+            return;
+        }
+        self.device.destroy();
+        // wgpu frees them once it sees the queue empty, which a lost device may never show.
+        let idle = wgpu::PollType::Wait { submission_index: None, timeout: Some(Duration::from_secs(10)) };
+        let _ = self.failure.survive(|| self.device.poll(idle));
     }
 
     /// Returns the most memory that buffers were seen to hold.

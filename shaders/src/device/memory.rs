@@ -73,10 +73,13 @@ impl Device {
     /// A matrix that lives long, such as a cache, in a buffer of exactly its size. Its contents are unspecified.
     pub fn reserve(&self, shape: [usize; 2]) -> Result<Tensor<2>, DeviceError> {
         self.check_fits(shape)?;
-        Ok(match &self.gpu {
-            Some(gpu) => self.floats_in(gpu.dedicated(shape[0] * shape[1] * 4), shape),
-            None => self.empty(shape),
-        })
+        let Some(gpu) = &self.gpu else { return Ok(self.empty(shape)) };
+        gpu.reserved.destroy_dropped(gpu);
+        let handle = gpu.dedicated(shape[0] * shape[1] * 4);
+        if cfg!(target_family = "wasm") {
+            gpu.reserved.add(gpu, &handle);
+        }
+        Ok(self.floats_in(handle, shape))
     }
 
     /// Reads a tensor as it is after the work queued so far, whatever is queued before the future is awaited.
@@ -115,6 +118,7 @@ impl Device {
     /// Gives the memory of dropped tensors back to the driver, which otherwise waits for the next allocation.
     pub fn release_unused(&self) {
         if let Some(gpu) = &self.gpu {
+            gpu.reserved.destroy_dropped(gpu);
             // A device that cannot do this has failed, and the next read says so.
             let _ = gpu.failure.survive(|| gpu.client().memory_cleanup());
         }

@@ -11,6 +11,7 @@ mod open;
 mod readback;
 mod record;
 mod rehearsal;
+mod reserved;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 

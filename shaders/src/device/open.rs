@@ -9,6 +9,7 @@ use serde::Serialize;
 use wgpu::{Adapter, Backend, Backends, DeviceType, Instance};
 
 use super::failure::Failure;
+use super::reserved::Reserved;
 use super::{Device, Gpu, lock};
 use crate::DeviceError;
 
@@ -69,9 +70,9 @@ impl Device {
             return Ok(Self::cpu());
         }
         let opened = || lock(&OPENED);
-        if let Some((_, gpu)) =
-            opened().iter().find(|(made_for, gpu)| *made_for == choice && gpu.failure.get().is_none())
-        {
+        let failed: Vec<_> = opened().extract_if(.., |(_, gpu)| gpu.failure.get().is_some()).collect();
+        failed.into_iter().for_each(|(_, gpu)| gpu.retire());
+        if let Some((_, gpu)) = opened().iter().find(|(made_for, _)| *made_for == choice) {
             return Ok(Self::on(gpu.clone()));
         }
 
@@ -225,6 +226,8 @@ async fn connect(instance: Instance, adapter: Adapter) -> Result<Gpu, DeviceErro
         max_buffer,
         client: Mutex::new(client),
         failure: Failure::watch(&device),
+        device,
+        reserved: Reserved::default(),
         peak_bytes: AtomicU64::new(0),
         traffic: Mutex::default(),
         reads: Arc::default(),

@@ -24,7 +24,7 @@ pub const RENDERER: Gauge = Gauge::bytes("Renderer", 32 * MIB);
 pub const GPU_PROCESS: Gauge = Gauge::bytes("GPU process", 32 * MIB);
 pub const BUFFER_BYTES: Gauge = Gauge::bytes("Device", 4 * MIB);
 pub const BUFFERS: Gauge = Gauge::count("Buffers", 128);
-/// wgpu leaves a dropped buffer to the browser's garbage collector.
+/// Caches are destroyed, but the buffers that cubecl's pools drop are left to the browser's garbage collector.
 pub const UNCOLLECTED: Gauge = Gauge { name: "Device before collection", is_bytes: true, margin: None };
 
 impl Gauge {
