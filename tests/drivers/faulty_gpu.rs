@@ -1,23 +1,23 @@
 //! Stands in for Vulkan's loader, and makes any GPU fail as drivers do.
 //!
-//! `FAULTY_GPU_LOADER` is the real loader. `FAULTY_GPU_MIB` limits the memory. `FAULTY_GPU_FAULT` names a fault, which
-//! holds while the file `FAULTY_GPU_SWITCH` exists.
+//! `FAULTY_GPU_MIB` limits the memory. `FAULTY_GPU_FAULT` names a fault, which holds while the file `FAULTY_GPU_SWITCH`
+//! exists. With `FAULTY_GPU_RESETS`, opening a device waits until that file is gone.
+
+#[macro_use]
+mod loader;
 
 use std::collections::BTreeMap;
-use std::env;
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::mem::transmute;
 use std::path::Path;
-use std::sync::{LazyLock, Mutex};
+use std::sync::Mutex;
+use std::time::Duration;
+use std::{env, thread};
 
-type Pointer = *const c_void;
-type Lookup = unsafe extern "C" fn(Pointer, *const c_char) -> Pointer;
+use loader::Pointer;
 
 const OUT_OF_DEVICE_MEMORY: i32 = -2;
 const INITIALIZATION_FAILED: i32 = -3;
 const DEVICE_LOST: i32 = -4;
 const UNKNOWN: i32 = -13;
-const RTLD_NOW: c_int = 2;
 
 /// Where `VkPhysicalDeviceProperties` has `limits.maxComputeWorkGroupInvocations`.
 const INVOCATIONS_OFFSET: usize = 296 + 232;
@@ -30,49 +30,14 @@ struct AllocateInfo {
     size: u64,
 }
 
-unsafe extern "C" {
-    fn dlopen(path: *const c_char, flags: c_int) -> Pointer;
-    fn dlsym(library: Pointer, name: *const c_char) -> Pointer;
-}
-
-static INSTANCE_LOOKUP: LazyLock<Lookup> = LazyLock::new(|| unsafe {
-    let library = dlopen(CString::new(env::var("FAULTY_GPU_LOADER").unwrap()).unwrap().as_ptr(), RTLD_NOW);
-    assert!(!library.is_null());
-    transmute(dlsym(library, c"vkGetInstanceProcAddr".as_ptr()))
-});
-/// The address of the real function behind each wrapper.
-static REAL: Mutex<BTreeMap<&str, usize>> = Mutex::new(BTreeMap::new());
 static SIZES: Mutex<BTreeMap<u64, u64>> = Mutex::new(BTreeMap::new());
 
+fn is_switched_on() -> bool {
+    Path::new(&env::var("FAULTY_GPU_SWITCH").unwrap()).exists()
+}
+
 fn has(fault: &str) -> bool {
-    env::var("FAULTY_GPU_FAULT").is_ok_and(|named| named == fault)
-        && Path::new(&env::var("FAULTY_GPU_SWITCH").unwrap()).exists()
-}
-
-/// Declares wrappers of Vulkan's functions. In each body, `$real` calls the real one with the same arguments.
-macro_rules! wrappers {
-    ($(fn $name:ident($($argument:ident: $kind:ty),*) -> $output:ty, |$real:ident| $body:expr;)*) => {
-        $(#[allow(non_snake_case)]
-        extern "C" fn $name($($argument: $kind),*) -> $output {
-            let address = REAL.lock().unwrap()[stringify!($name)];
-            let $real = || unsafe { transmute::<usize, unsafe extern "C" fn($($kind),*) -> $output>(address)($($argument),*) };
-            $body
-        })*
-
-        fn wrapped(name: *const c_char, real: Pointer) -> Pointer {
-            let name = unsafe { CStr::from_ptr(name) }.to_bytes();
-            $(if name == stringify!($name).as_bytes() && !real.is_null() {
-                REAL.lock().unwrap().insert(stringify!($name), real as usize);
-                return $name as Pointer;
-            })*
-            real
-        }
-    };
-}
-
-#[unsafe(export_name = "vkGetInstanceProcAddr")]
-unsafe extern "C" fn instance_lookup(instance: Pointer, name: *const c_char) -> Pointer {
-    wrapped(name, unsafe { INSTANCE_LOOKUP(instance, name) })
+    env::var("FAULTY_GPU_FAULT").is_ok_and(|named| named == fault) && is_switched_on()
 }
 
 /// The work itself ends, so that the real driver is at rest.
@@ -91,8 +56,6 @@ fn allocate(size: u64, memory: *const u64, real: impl FnOnce() -> i32) -> i32 {
 }
 
 wrappers! {
-    fn vkGetDeviceProcAddr(device: Pointer, name: *const c_char) -> Pointer, |real| wrapped(name, real());
-
     fn vkEnumeratePhysicalDevices(instance: Pointer, count: *mut u32, devices: Pointer) -> i32, |real| {
         if !has("no adapter") {
             return real();
@@ -109,6 +72,9 @@ wrappers! {
     };
 
     fn vkCreateDevice(adapter: Pointer, info: Pointer, allocator: Pointer, device: Pointer) -> i32, |real| {
+        while env::var_os("FAULTY_GPU_RESETS").is_some() && is_switched_on() {
+            thread::sleep(Duration::from_millis(10));
+        }
         if has("no device") { INITIALIZATION_FAILED } else { real() }
     };
 

@@ -5,13 +5,13 @@
 use std::io::Read;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::{env, fs, io, thread};
+use std::{env, fs, io};
 
 use serde_json::json;
 use tempfile::TempDir;
 
 use crate::command::{Expect, GPU, TINY_LLAMA, ocellus, root};
-use crate::dialogue::{endless, greeting, roomy_llama, with};
+use crate::dialogue::{Dialogue, endless, greeting, roomy_llama, with};
 use crate::log::{Log, Running};
 use crate::server::Server;
 
@@ -48,7 +48,7 @@ impl Driver {
         let searched = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
         let searched = env::join_paths([self.0.path().into()].into_iter().chain(env::split_paths(&searched))).unwrap();
         let mut command = ocellus(subcommand, model, GPU);
-        command.env("LD_LIBRARY_PATH", searched).env("FAULTY_GPU_LOADER", real_loader());
+        command.env("LD_LIBRARY_PATH", searched).env("REAL_VULKAN_LOADER", real_loader());
         command.env("FAULTY_GPU_FAULT", fault).env("FAULTY_GPU_SWITCH", self.0.path().join(fault));
         command
     }
@@ -56,6 +56,43 @@ impl Driver {
     fn switch_on(&self, fault: &str) {
         fs::write(self.0.path().join(fault), "").unwrap();
     }
+
+    fn switch_off(&self, fault: &str) {
+        fs::remove_file(self.0.path().join(fault)).unwrap();
+    }
+
+    /// The same as [`Self::ocellus`], with a model whose weights have 257 MiB and a GPU that has so many.
+    fn with_smollm(&self, subcommand: &str, fault: &str, mib: &str) -> Command {
+        let mut command = self.ocellus(subcommand, "HuggingFaceTB/SmolLM2-135M-Instruct", fault);
+        command.env_remove("HF_HUB_OFFLINE").envs(env::vars_os().filter(|(name, _)| name == "HF_HUB_OFFLINE"));
+        command.args(["--system", "Talk."]).env("FAULTY_GPU_MIB", mib);
+        command
+    }
+}
+
+fn serve(command: &mut Command) -> Server {
+    command.args(["--port", "0", "--parallel", "2"]).env_remove("OCELLUS_API_KEY").stderr(Stdio::piped());
+    let mut program = Running::start(command);
+    let mut log = Log::follow(program.0.stderr.take().unwrap());
+    log.until("Listening on http://");
+    Server { address: log.until("/v1\n"), program, log }
+}
+
+/// Fails the GPU under a whole and a streamed answer, which must say `told`. Returns the reply to a request that waits.
+fn fail_under_load(server: &Server, driver: &Driver, (fault, told): (&str, &str)) -> Log {
+    let mut whole = Log::follow(server.send(&endless()));
+    server.await_load(1, 0);
+    let mut streamed = Log::follow(server.send(&with(endless(), json!({"stream": true}))));
+    streamed.until("data: ");
+    let waiting = Log::follow(server.send(&greeting()));
+    server.await_load(2, 1);
+
+    driver.switch_on(fault);
+    for (reply, start) in [(&mut whole, "HTTP/1.1 50"), (&mut streamed, r#"data: {"error""#)] {
+        reply.until(start);
+        reply.until(told);
+    }
+    waiting
 }
 
 /// Expects status 1 in good time, with one error that says `told` and no panic.
@@ -100,46 +137,49 @@ fn a_gpu_that_fails_in_mid_answer_ends_the_command_with_an_error() {
 }
 
 #[test]
-fn a_server_whose_gpu_fails_gives_every_request_an_error_and_exits() {
-    let (driver, model) = (Driver::build(), roomy_llama());
+fn a_server_whose_gpu_fails_gives_errors_to_the_requests_under_way_and_goes_on() {
+    let (driver, model, case) = (Driver::build(), roomy_llama(), Dialogue::named("tiny", "llama-plain"));
     for (fault, told) in FATAL {
-        let mut command = driver.ocellus("serve", model.path(), fault);
-        command.args(["--port", "0", "--parallel", "2"]).env_remove("OCELLUS_API_KEY").stderr(Stdio::piped());
-        let mut program = Running::start(&mut command);
-        let mut log = Log::follow(program.0.stderr.take().unwrap());
-        log.until("Listening on http://");
-        let mut server = Server { address: log.until("/v1\n"), program, log };
+        let mut server = serve(driver.ocellus("serve", model.path(), fault).env("FAULTY_GPU_RESETS", "1"));
+        let mut waiting = fail_under_load(&server, &driver, (fault, told));
+        let health = server.get("/health");
+        assert!(health.status == 503 && health.body.contains("device_failed"), "{fault}: {health:?}");
 
-        let [whole, streamed, waiting] = thread::scope(|scope| {
-            let server = &server;
-            let requests = [(endless(), 1, 0), (with(endless(), json!({"stream": true})), 2, 0), (greeting(), 2, 1)];
-            let clients = requests.map(|(request, running, waiting)| {
-                let client = scope.spawn(move || server.post(&request));
-                server.await_load(running, waiting);
-                client
-            });
-            driver.switch_on(fault);
-            clients.map(|client| client.join().unwrap())
-        });
-        assert!(whole.status >= 500 && whole.body.contains(told), "{fault}: {whole:?}");
-        // Its status depends on whether it had begun.
-        assert!(streamed.body.contains(r#""error""#) && streamed.body.contains(told), "{fault}: {streamed:?}");
-        waiting.assert_refused(500, "device_failed");
-
-        assert_eq!(server.program.exit_code(), Some(1));
-        assert!(!server.log.until("error: the GPU").contains("panicked"));
+        driver.switch_off(fault);
+        waiting.until("HTTP/1.1 200");
+        assert_eq!(server.post(&case.request()).text(), case.text(), "{fault}");
+        assert_eq!(server.get("/health").ok()["status"], "ok");
+        let log = server.log.until("Running ");
+        assert!(log.contains("loading the model again") && !log.contains("panicked"), "{fault}: {log}");
     }
+}
+
+#[test]
+fn a_server_that_cannot_load_the_model_again_refuses_those_who_wait_and_exits() {
+    let (driver, model, (fault, told)) = (Driver::build(), roomy_llama(), FATAL[2]);
+    let mut server = serve(&mut driver.ocellus("serve", model.path(), fault));
+    fail_under_load(&server, &driver, (fault, told)).until("could not be loaded again");
+    assert_eq!(server.program.exit_code(), Some(1));
+    assert!(!server.log.until("\nerror: ").contains("panicked"));
+}
+
+#[test]
+fn a_server_that_ran_out_of_memory_gets_the_memory_of_its_weights_back() {
+    let driver = Driver::build();
+    // Two copies do not fit.
+    let server = serve(driver.with_smollm("serve", "full", "500").env("FAULTY_GPU_RESETS", "1"));
+    driver.switch_on("full");
+    server.post(&greeting()).assert_refused(503, "out_of_memory");
+    driver.switch_off("full");
+    assert_eq!(server.post(&greeting()).ok()["usage"]["completion_tokens"], 2);
 }
 
 #[test]
 fn running_out_of_memory_names_a_precision_that_then_fits() {
     let driver = Driver::build();
-    // Its weights have 257 MiB.
     let ask = |precision: &str| {
-        let mut command = driver.ocellus("run", "HuggingFaceTB/SmolLM2-135M-Instruct", "none");
-        command.args(["Hi", "--system", "Talk.", "--max-new-tokens", "1", "--quantize", precision]);
-        command.env_remove("HF_HUB_OFFLINE").envs(env::vars_os().filter(|(name, _)| name == "HF_HUB_OFFLINE"));
-        command.env("FAULTY_GPU_MIB", "220");
+        let mut command = driver.with_smollm("run", "none", "220");
+        command.args(["Hi", "--max-new-tokens", "1", "--quantize", precision]);
         command
     };
     let refusal = ask("none").output().unwrap();

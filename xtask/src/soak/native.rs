@@ -40,7 +40,7 @@ impl Probe {
         command
             .envs(vulkan.variables)
             .env("BUFFER_COUNT_FILE", &file)
-            .env("BUFFER_COUNT_LOADER", real_loader(&searched)?)
+            .env("REAL_VULKAN_LOADER", real_loader(&searched)?)
             .env("LD_LIBRARY_PATH", env::join_paths([folder].into_iter().chain(searched))?);
         Ok(Self(file))
     }

@@ -33,18 +33,20 @@ struct Client {
     held: (Turn, Scratch),
 }
 
-/// Returns once no job is left and none can come. After the GPU has failed for good, each job gets that error, and so does
-/// the caller.
-pub fn run(model: &Model, jobs: &Receiver<Job>, queue: &Queue) -> Result<(), Problem> {
+/// Returns once no job is left and none can come. If the GPU fails, it marks the queue as stuck, takes no more jobs, and
+/// returns once those under way have their errors.
+pub fn run(model: &Model, jobs: &Receiver<Job>, queue: &Queue) {
     let (mut scheduler, mut clients) = (model.scheduler(), HashMap::new());
     loop {
-        let Ok(awaited) = scheduler.is_empty().then(|| jobs.recv()).transpose() else {
-            return Ok(scheduler.check_device()?);
-        };
-        for Job { id, prepared, turn, updates } in awaited.into_iter().chain(jobs.try_iter()) {
-            let client =
-                Client { id, updates, has_heard: false, started: Instant::now(), held: (turn, prepared.scratch) };
-            clients.insert(scheduler.add(prepared.request), client);
+        if !queue.is_stuck() {
+            let Ok(awaited) = scheduler.is_empty().then(|| jobs.recv()).transpose() else { return };
+            for Job { id, prepared, turn, updates } in awaited.into_iter().chain(jobs.try_iter()) {
+                let client =
+                    Client { id, updates, has_heard: false, started: Instant::now(), held: (turn, prepared.scratch) };
+                clients.insert(scheduler.add(prepared.request), client);
+            }
+        } else if scheduler.is_empty() {
+            return;
         }
         for (&ticket, _) in clients.iter().filter(|(_, client)| client.updates.is_closed()) {
             scheduler.cancel(ticket);
@@ -57,6 +59,14 @@ pub fn run(model: &Model, jobs: &Receiver<Job>, queue: &Queue) -> Result<(), Pro
         } else if let Some(client) = clients.get_mut(&ticket) {
             client.tell(update);
         }
+    }
+}
+
+/// For when there is no model. Returns once no job can come.
+pub fn refuse(jobs: &Receiver<Job>) {
+    for job in jobs {
+        let message = "the GPU failed and the model could not be loaded again, so the server is stopping";
+        let _ = job.updates.send(Err(Problem::new("device_failed", message)));
     }
 }
 

@@ -11,7 +11,9 @@ mod routes;
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::num::NonZeroU16;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 use std::{io, thread};
 
@@ -19,8 +21,9 @@ use axum::Router;
 use axum::serve::ListenerExt;
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
-use ocellus::block_on;
+use ocellus::{Input, Model, block_on};
 
+use self::engine::Job;
 use self::guard::Guard;
 use self::queue::Queue;
 use self::reach::Reach;
@@ -82,7 +85,8 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let queue = Arc::new(Queue::new(parallel.get().into(), queue.into()));
     let server = Server {
         names: if name.is_empty() { vec![model.name().into()] } else { name },
-        model: loaded.clone(),
+        inputs: Input::ALL.iter().copied().filter(|&kind| loaded.takes(kind)).collect(),
+        limits: loaded.limits(),
         started: reply::now(),
         queue: queue.clone(),
         defaults,
@@ -91,12 +95,33 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     };
     let (router, interrupt) = (routes::router(server, guard.with_host(&host)), Interrupt::watch_with_termination());
     terminal::note(&format!("Listening on http://{}/v1", reachable(address)));
-    let watched = queue.clone();
-    let http = thread::spawn(move || listen(listener, router, interrupt, watched));
-    let served = engine::run(&loaded, &received, &queue);
+    let has_no_model = Arc::new(AtomicBool::new(false));
+    let watched = has_no_model.clone();
+    let must_stop = move || interrupt.is_set() || watched.load(Ordering::Relaxed);
+    let http = thread::spawn(move || listen(listener, router, must_stop));
+    let served = answer(&model, loaded, &received, &queue).inspect_err(|_| {
+        has_no_model.store(true, Ordering::Relaxed);
+        engine::refuse(&received);
+    });
     let outcome = http.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
     served?;
     outcome.map_err(|error| Failure::Other(format!("the server failed: {error}")))
+}
+
+/// Runs the jobs, and loads the model again whenever its GPU has failed. Only such a load can fail.
+fn answer(arguments: &ModelArguments, mut model: Model, jobs: &Receiver<Job>, queue: &Queue) -> Result<(), Failure> {
+    loop {
+        engine::run(&model, jobs, queue);
+        if !queue.is_stuck() {
+            return Ok(());
+        }
+        terminal::note("The GPU has failed; loading the model again");
+        // Two might not fit.
+        drop(model);
+        model = block_on(arguments.load())?;
+        arguments.announce(&model);
+        queue.set_stuck(false);
+    }
 }
 
 /// An address that a client on this machine can use.
@@ -107,10 +132,10 @@ fn reachable(mut address: SocketAddr) -> SocketAddr {
     address
 }
 
-/// Serves until it is interrupted or the GPU has failed, and then until the requests that it has taken are answered.
-fn listen(listener: TcpListener, router: Router, interrupt: Interrupt, queue: Arc<Queue>) -> io::Result<()> {
+/// Serves until it must stop, and then until the requests that it has taken are answered.
+fn listen(listener: TcpListener, router: Router, must_stop: impl Fn() -> bool + Send + 'static) -> io::Result<()> {
     let interrupted = async move {
-        while !interrupt.is_set() && !queue.is_stuck() {
+        while !must_stop() {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
         terminal::note("Stopping once the open requests are answered; another Ctrl-C stops at once");
