@@ -130,6 +130,12 @@ impl Cache {
         (has(CONFIG) && has("tokenizer.json") && has_weights()) || is_adapter()
     }
 
+    /// Whether the snapshot has an index and any of the files that it lists.
+    pub(super) fn has_a_shard(&self, commit: &str) -> bool {
+        let has = |file: &String| is_relative_path(file) && self.size(commit, file).is_some();
+        read_json::<Index>(&self.path(commit, INDEX)).is_some_and(|index| index.weight_map.values().any(has))
+    }
+
     /// Makes a blob appear in a snapshot: by a symbolic link, a hard link, a move or a copy, whichever works first.
     /// Only a blob that `is_new` is moved, since other snapshots may link to an older one.
     pub(super) fn link(&self, commit: &str, file: &str, etag: &str, is_new: bool) -> Result<(), CheckpointError> {

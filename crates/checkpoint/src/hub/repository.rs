@@ -134,10 +134,12 @@ impl Repository {
         let commit = match self.cache.read_ref(&self.revision).filter(|_| self.purpose == Purpose::Load) {
             None => self.resolve(file, Effort::Insist(interest))?,
             Some(cached) if self.cache.has_essentials(&cached) => return Ok(self.open_snapshot(cached, false)),
-            // More must be downloaded in any case, and the hub may no longer have the old commit.
+            // The shards that are cached may be all that some inputs need, so the ref leaves them only for a whole model.
             Some(cached) => match self.resolve(file, Effort::Probe) {
-                Ok(commit) => commit,
-                Err(_) => return Ok(self.open_snapshot(cached, false)),
+                Ok(commit) if commit == cached || !self.cache.has_a_shard(&cached) => commit,
+                Ok(commit) if self.cache.has_essentials(&commit) => commit,
+                Ok(commit) if self.is_dropped(&cached) => return Ok(self.open_snapshot(commit, true)),
+                _ => return Ok(self.open_snapshot(cached, false)),
             },
         };
         self.claim();
@@ -145,6 +147,12 @@ impl Repository {
             self.cache.write_ref(&self.revision, &commit)?;
         }
         Ok(self.open_snapshot(commit, true))
+    }
+
+    /// Whether the hub says that it no longer has `commit`, as after its history was squashed.
+    fn is_dropped(&self, commit: &str) -> bool {
+        let answer = self.describe(Address { revision: commit, file: INDEX }, Effort::Probe);
+        matches!(answer, Ok(Description { blob: None, .. }) | Err(CheckpointError::RevisionNotFound { .. }))
     }
 
     fn open_snapshot(&self, commit: String, is_served: bool) -> Snapshot {

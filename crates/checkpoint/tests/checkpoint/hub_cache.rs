@@ -10,6 +10,7 @@ use crate::assert_fails;
 use crate::mock::{Fault, Hub, NEW, OLD, TOKEN, WEIGHTS, etag, weights};
 
 const DOWN: Option<Fault> = Some(Fault::Status(503, &[]));
+const INDEX: &str = "model.safetensors.index.json";
 const ESSENTIALS: [&str; 3] = ["config.json", "tokenizer.json", WEIGHTS];
 
 /// Reads a model as a loader does, and returns whether it has each of two optional files. The hub has the second.
@@ -98,6 +99,61 @@ fn a_half_fetched_model_moves_to_the_current_commit() {
     assert!(block_on(hub.open().required_text("config.json")).unwrap().ends_with(NEW));
 }
 
+/// A hub that has moved on since the first of two shards was cached, as `--inputs` leaves a model.
+fn cached_in_part() -> Hub {
+    let hub = Hub::start();
+    for commit in [OLD, NEW] {
+        let index = r#"{"weight_map": {"a": "first", "b": "second"}}"#;
+        let files = &mut hub.state().files;
+        files.remove(&(commit, WEIGHTS));
+        let added = [(INDEX, index), ("first", commit), ("second", commit)];
+        files.extend(added.map(|(file, text)| ((commit, file), text.as_bytes().to_vec())));
+    }
+    assert_eq!(commit_of(&hub, "first").unwrap(), OLD);
+    hub.state().refs.insert("main", NEW);
+    hub
+}
+
+/// Loads the small files and one shard, which holds its commit.
+fn commit_of(hub: &Hub, shard: &str) -> Result<String, CheckpointError> {
+    let checkpoint = hub.open();
+    for file in ["config.json", "tokenizer.json", INDEX] {
+        block_on(checkpoint.required_text(file))?;
+    }
+    block_on(checkpoint.required_text(shard))
+}
+
+#[test]
+fn a_model_cached_in_part_keeps_its_commit_while_downloads_fail() {
+    let hub = cached_in_part();
+    hub.state().small_faults.extend([Fault::Status(503, &[]); 3]);
+    assert_eq!(commit_of(&hub, "first").unwrap(), OLD);
+    assert_fails(commit_of(&hub, "second"), "network", &["second", "503"]);
+    assert_eq!(commit_of(&hub, "second").unwrap(), OLD);
+}
+
+#[test]
+fn if_the_hub_drops_that_commit_the_ref_moves_only_to_a_whole_one() {
+    for mirror in [false, true] {
+        let hub = cached_in_part();
+        let while_down = || {
+            hub.state().outage = DOWN;
+            let commit = commit_of(&hub, "first").unwrap();
+            hub.state().outage = None;
+            commit
+        };
+        hub.state().mirror = mirror;
+        hub.state().files.retain(|(commit, _), _| *commit == NEW);
+        hub.state().small_faults.extend([Fault::Status(503, &[]); 3]);
+        assert_fails(commit_of(&hub, "second"), "network", &["503"]);
+        assert_eq!(while_down(), OLD);
+        for shard in ["second", "first", "second"] {
+            assert_eq!(commit_of(&hub, shard).unwrap(), NEW);
+        }
+        assert_eq!(while_down(), NEW);
+    }
+}
+
 #[test]
 fn revisions_name_refs_and_commits() {
     let hub = Hub::start();
@@ -159,7 +215,7 @@ fn a_sharded_model_counts_as_cached_only_with_every_shard() {
     let hub = cached_by_python(&ESSENTIALS[..2]);
     hub.state().outage = DOWN;
     let write = |file, content| fs::write(hub.cached(&format!("snapshots/{OLD}/{file}")), content).unwrap();
-    write("model.safetensors.index.json", r#"{"weight_map": {"a": "1", "b": "2"}}"#);
+    write(INDEX, r#"{"weight_map": {"a": "1", "b": "2"}}"#);
     write("1", "");
     assert_fails(block_on(hub.open().text("chat_template.jinja")), "network", &[]);
     write("2", "");
