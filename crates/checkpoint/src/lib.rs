@@ -27,7 +27,7 @@ pub use {
     folder::FolderSource,
     hub::{
         CachedModel, CachedRevision, Download, HubConfig, HubSource, Pull, Pulled, Removed, cached_models, fetch,
-        remove_cached,
+        remove_cached, shown_url,
     },
     open::{open_headers, open_source},
 };

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
-use ocellus::{Audio, Image, Input, MediaError, Part, Video};
+use ocellus::{Audio, CheckpointError, Error, Image, Input, MediaError, Part, Video};
 use tempfile::TempPath;
 
 use crate::problem::Problem;
@@ -116,21 +116,19 @@ impl Location {
             }
             Self::Url(url) => {
                 bytes = ocellus::fetch(url, most).map_err(|error| match error {
-                    ocellus::Error::Checkpoint(ocellus::CheckpointError::Unfetchable { cause, .. }) => {
-                        let is_too_large = cause.contains("larger than the limit");
-                        if is_too_large { too_large() } else { Fault::Other(format!("{cause}; check the URL")) }
+                    Error::Checkpoint(CheckpointError::TooLarge { .. }) => too_large(),
+                    Error::Checkpoint(CheckpointError::Unfetchable { cause, .. }) => {
+                        Fault::Other(format!("{cause}; check the URL"))
                     }
                     other => Fault::Other(other.to_string()),
                 })?;
             }
             Self::Base64(text) => {
-                if text.bytes().filter(|byte| !byte.is_ascii_whitespace() && *byte != b'=').count() as u64 * 3 / 4
-                    > most
-                {
+                let digits = text.bytes().filter(|byte| !byte.is_ascii_whitespace());
+                if digits.clone().filter(|&byte| byte != b'=').count() as u64 * 3 / 4 > most {
                     return Err(too_large());
                 }
-                let digits: Vec<u8> = text.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
-                let decoded = STANDARD_PAD_INDIFFERENT.decode(digits);
+                let decoded = STANDARD_PAD_INDIFFERENT.decode(digits.collect::<Vec<_>>());
                 bytes = decoded.map_err(|_| Fault::Other("it is not valid base64".into()))?;
             }
             Self::Stdin => {
@@ -142,17 +140,11 @@ impl Location {
     }
 }
 
-/// A URL is shown without its query and its user, which may be credentials.
 impl Display for Location {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File(path) => write!(formatter, "{}", path.display()),
-            Self::Url(url) => {
-                let (scheme, rest) = url.split_once("://").unwrap_or_default();
-                let rest = rest.split(['?', '#']).next().unwrap_or_default();
-                let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-                write!(formatter, "{scheme}://{}{path}", authority.rsplit('@').next().unwrap_or_default())
-            }
+            Self::Url(url) => formatter.write_str(&ocellus::shown_url(url)),
             Self::Base64(_) => formatter.write_str("given as base64"),
             Self::Stdin => formatter.write_str("on standard input"),
         }

@@ -59,7 +59,9 @@ pub use load::{LoadProgress, Loader};
 pub use model::Model;
 pub use ocellus_checkpoint::{BoxFuture, CheckpointError, Source, View, is_hub_id, split_revision};
 #[cfg(not(target_family = "wasm"))]
-pub use ocellus_checkpoint::{CachedModel, CachedRevision, HubConfig, Pulled, Removed, cached_models, remove_cached};
+pub use ocellus_checkpoint::{
+    CachedModel, CachedRevision, HubConfig, Pulled, Removed, cached_models, remove_cached, shown_url,
+};
 pub use ocellus_media::{Audio, Image, MediaError, MediaLimits, Video};
 pub use ocellus_models::{Input, ModelError, Precision};
 #[cfg(not(target_family = "wasm"))]

@@ -13,16 +13,11 @@ const LONGEST_BODY: Duration = Duration::from_secs(10 * 60);
 /// The body at an http or https `address`, if it has at most `max_bytes`. Of `config` it takes the certificates, the proxy
 /// and the time-out, and never the token.
 pub fn fetch(config: &HubConfig, address: &str, max_bytes: u64) -> Result<Vec<u8>, CheckpointError> {
-    // A query may be a credential, and so may what precedes the host.
-    let shown = address.split(['?', '#']).next().unwrap_or_default();
-    let shown = match shown.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.split_once('@')?))) {
-        Some((scheme, (user, host))) if !user.contains('/') => format!("{scheme}://{host}"),
-        _ => shown.to_owned(),
-    };
     let refused = |cause: String| CheckpointError::Unfetchable {
-        url: shown.replace(char::is_control, " "),
+        url: shown_url(address),
         cause: cause.replace(char::is_control, " "),
     };
+    let too_large = || CheckpointError::TooLarge { url: shown_url(address), max_bytes };
     let address = url::encode(address.split('#').next().unwrap_or_default(), b":/?[]@!$&'()*+,;=%");
     let mut place = url::parse(&address).ok_or_else(|| refused("it is not an http or https URL".into()))?;
     let agent = agent(config)?;
@@ -40,7 +35,6 @@ pub fn fetch(config: &HubConfig, address: &str, max_bytes: u64) -> Result<Vec<u8
             return Err(refused(format!("the server answered {}", response.status())));
         }
         let (body, mut bytes) = (response.into_body(), Vec::new());
-        let too_large = || refused(format!("it is larger than the limit of {max_bytes} bytes"));
         if body.content_length().is_some_and(|length| length > max_bytes) {
             return Err(too_large());
         }
@@ -49,4 +43,15 @@ pub fn fetch(config: &HubConfig, address: &str, max_bytes: u64) -> Result<Vec<u8
         return if bytes.len() as u64 > max_bytes { Err(too_large()) } else { Ok(bytes) };
     }
     Err(refused("too many redirects".into()))
+}
+
+/// A URL as a message may show it: on one line, and without its user, password, query and fragment.
+pub fn shown_url(address: &str) -> String {
+    let (scheme, rest) = address.split_at(address.find("://").map_or(0, |at| at + "://".len()));
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    // A password with an unescaped slash ends the authority early, and its start then stands where a port would.
+    let port = authority.rsplit(['@', ']']).next().and_then(|host| host.split_once(':')).map(|(_, port)| port);
+    let searched = if port.is_none_or(|port| port.parse::<u16>().is_ok()) { authority } else { rest };
+    let place = rest[searched.rfind('@').map_or(0, |at| at + 1)..].split(['?', '#']).next().unwrap_or_default();
+    format!("{scheme}{place}").replace(char::is_control, " ")
 }

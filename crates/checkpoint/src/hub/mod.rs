@@ -22,7 +22,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use config::HubConfig;
 pub use download::Download;
-pub use fetch::fetch;
+pub use fetch::{fetch, shown_url};
 pub use inventory::{CachedModel, CachedRevision, cached_models};
 pub use pull::{Pull, Pulled};
 pub use remove::{Removed, remove_cached};
@@ -42,6 +42,7 @@ const DEFAULT_REVISION: &str = "main";
 ///
 /// - The first request fixes the commit for all later ones. If the revision's cached snapshot has the config, the
 ///   tokenizer and all weights, that is the commit, and the hub is not asked for a newer one. A [`Pull`] asks.
+///   A snapshot with only some of its shards is kept to as well, unless the hub has dropped its commit.
 /// - The cache alone answers for a file that it holds, that it has marked absent, or that Python's listing of the
 ///   commit leaves out.
 /// - About any other file the hub is asked, and a failure is an error. The exception is a snapshot that has the config,

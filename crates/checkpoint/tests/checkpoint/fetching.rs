@@ -3,7 +3,7 @@
 use std::io::Cursor;
 use std::thread;
 
-use ocellus_checkpoint::{HubConfig, fetch};
+use ocellus_checkpoint::{HubConfig, fetch, shown_url};
 use tiny_http::{Header, Response, Server, StatusCode};
 
 use crate::assert_fails;
@@ -44,10 +44,23 @@ fn refusals_name_the_cause_and_not_the_query() {
     let (address, config) = serve();
     let get = |path: &str, limit| fetch(&config, &format!("{address}{path}"), limit);
     assert_fails(get(&format!("/absent?key={TOKEN}"), 100), "network", &["/absent", "404"]);
+    let with_password = format!("{}/absent", address.replace("//", &format!("//me:a@{TOKEN}@")));
+    assert_fails(fetch(&config, &with_password, 100), "network", &[&format!("{address}/absent")]);
     assert_fails(get("/loop", 100), "network", &["redirects"]);
     for path in ["/sized..", "/chunked"] {
         assert_eq!(get(path, 8).unwrap(), path.as_bytes());
-        assert_fails(get(path, 7), "network", &["limit of 7 bytes"]);
+        assert_fails(get(path, 7), "limit_exceeded", &["limit of 7 bytes"]);
     }
     assert_fails(fetch(&config, "file:cat.png", 100), "network", &["not an http or https URL"]);
+}
+
+#[test]
+fn a_url_is_shown_without_what_may_be_a_credential() {
+    for user in ["", "token@", "me:pass@", "me:p@ss@", "me@work:pass@", "me:pa/ss@", "me:pa?s#s@", "me:/pass@"] {
+        for place in ["a.test", "a.test:8080/b.png", "[::1]/b.png", "[::1]:8080/b.png"] {
+            assert_eq!(shown_url(&format!("https://{user}{place}?key=secret#part")), format!("https://{place}"));
+        }
+    }
+    assert_eq!(shown_url("https://me:pass@a.test/@me/b@2x.png?to=c@d"), "https://a.test/@me/b@2x.png");
+    assert_eq!(shown_url("https://a.test/\x1b[2J"), "https://a.test/ [2J");
 }
