@@ -1,6 +1,7 @@
 """Writes tests/fixtures/images/photographs: pictures as people save them, each beside what Pillow shows.
 
-Run it by itself, with Pillow and pillow-heif installed.
+pip install -r tests/reference/requirements.txt
+python tests/reference/photographs.py
 """
 
 import struct
@@ -44,9 +45,22 @@ def display_p3() -> bytes:
 
 def save(picture: Image.Image, name: str, **options: object) -> None:
     picture.save(OUT / name, **options)
+    save_shown(name)
+
+
+def save_shown(name: str) -> None:
     upright = ImageOps.exif_transpose(Image.open(OUT / name)).convert("RGBA")
     shown = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright)
     Image.frombytes("RGB", shown.size, shown.convert("RGB").tobytes()).save(OUT / f"{name}.png", optimize=True)
+
+
+def save_as_phone(picture: Image.Image) -> None:
+    """Ten bits in tiles of 512 pixels, turned, with Exif, a profile and a thumbnail. It is smooth, and so small."""
+    smooth = picture.resize((4, 1)).resize((600, 20), Image.Resampling.BICUBIC)
+    deep = pillow_heif.from_bytes("RGB;16", smooth.size, bytes(byte for byte in smooth.tobytes() for _ in range(2)))
+    deep.info.update(icc_profile=display_p3(), thumbnails=[64])
+    deep.save(OUT / "ten-bits.heic", exif=exif(6), tile_size=512, quality=70)
+    save_shown("ten-bits.heic")
 
 
 def main() -> None:
@@ -65,6 +79,8 @@ def main() -> None:
         save(clear, f"transparent.{extension}", quality=80)
         save(small, f"wide-gamut.{extension}", icc_profile=display_p3(), quality=80)
     save(tiled, "tiles.heic", tile_size=64, exif=exif(6), quality=60)
+    save(clear, "premultiplied.avif", alpha_premultiplied=True, quality=80)
+    save_as_phone(cat)
     save(small, "limited-709.heic", quality=80, matrix_coefficients=1, full_range_flag=0, save_nclx_profile=True)
     save(small, "orientation-6.tiff", exif=exif(6))
     for extension in ("jpg", "png", "webp", "tiff"):

@@ -98,6 +98,11 @@ impl<'a> Items<'a> {
         linked.map(|it| it.from).find(is_alpha)
     }
 
+    /// Whether the primary picture's colours have been multiplied by its transparency.
+    pub(super) fn is_premultiplied(&self) -> bool {
+        self.references.iter().any(|it| &it.kind == b"prem" && it.from == self.primary)
+    }
+
     fn read_kinds(&mut self, content: &[u8]) -> Option<()> {
         let mut fields = Fields(content);
         let count_bytes = id_bytes(fields.version()?.0 > 0);

@@ -29,9 +29,10 @@ pub(crate) fn decode(file: &[u8], format: &'static str, limits: MediaLimits) -> 
     };
     let mut colours = decode_layer(items.primary)?;
     if let Some(id) = items.alpha() {
-        let alpha = decode_layer(id)?;
+        let (alpha, is_premultiplied) = (decode_layer(id)?, items.is_premultiplied());
         for (value, alpha) in colours.iter_mut().zip(alpha.iter()) {
-            *value = flatten::on_white(*value, *alpha);
+            *value =
+                if is_premultiplied { value.saturating_add(255 - *alpha) } else { flatten::on_white(*value, *alpha) };
         }
     }
     // These properties say how the picture is shown. Its EXIF orientation only repeats them.

@@ -23,12 +23,17 @@ fn assert_as_pillow(names: &[&str], grey_levels: f64) {
 fn a_heic_is_joined_cropped_turned_and_laid_on_white() {
     let turned = ["orientation-2.heic", "orientation-6.heic", "orientation-7.heic"];
     assert_as_pillow(&turned, 2.0);
-    assert_as_pillow(&["tiles.heic", "transparent.heic", "limited-709.heic"], 2.0);
+    assert_as_pillow(&["tiles.heic", "transparent.heic", "limited-709.heic", "ten-bits.heic"], 2.0);
 }
 
 #[test]
 fn an_avif_is_turned_and_laid_on_white() {
     assert_as_pillow(&["orientation-2.avif", "orientation-6.avif", "orientation-7.avif", "transparent.avif"], 2.0);
+}
+
+#[test]
+fn premultiplied_colours_are_not_multiplied_again() {
+    assert_as_pillow(&["premultiplied.avif"], 2.0);
 }
 
 #[test]
