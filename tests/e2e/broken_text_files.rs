@@ -41,6 +41,16 @@ fn a_template_that_would_exhaust_the_stack() {
 }
 
 #[test]
+fn a_value_that_is_small_to_hold_and_endless_to_walk() {
+    assert_template_refused(&repeated("[[1], [1]]", "[[n.x[0], n.x[0]], [n.x[1], n.x[1]]]", 60, "n.x[0] == n.x[1]"));
+    assert_template_refused(&repeated("[1]", "n.x + n.x", 60, "1"));
+    assert_template_refused("{% set a = [[1] * 99999] * 99999 %}{{ a == [[1] * 99999] * 99999 }}");
+    for walk in ["n ~ ''", "n | string", "n in 'a'", "messages[0][n]", "'{}'.format(n)", "n is lt(n)"] {
+        assert_template_refused(&repeated("1", "n", 1, walk));
+    }
+}
+
+#[test]
 fn an_endless_template_is_refused_before_the_weights_are_read() {
     let copy = CheckpointCopy::of(TINY_LLAMA);
     copy.edit_json("tokenizer_config.json", |file| file["chat_template"] = "{{ 'a' * 10 ** 7 }}".into());

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod detokenizer;
+mod meter;
 mod shield;
 mod soundness;
 mod template;

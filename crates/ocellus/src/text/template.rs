@@ -1,18 +1,22 @@
 //! The checkpoint's chat template, in an environment like transformers'.
 
+use std::sync::Arc;
+
+use minijinja::machinery::{CompiledTemplate, TemplateConfig, eval, make_string_output};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
-use minijinja::{Environment, ErrorKind};
+use minijinja::{AutoEscape, Environment, ErrorKind};
 use ocellus_checkpoint::Checkpoint;
 use serde_json::{Map, Value, json};
 
-use super::bounds;
+use super::{bounds, meter};
 use crate::Error;
 
 const NAME: &str = "chat template";
-/// For one prompt. An instruction costs one, and so do 64 bytes. That is far more than any conversation needs, and a
-/// second of an endless loop or 640 MB of text.
+/// For one prompt. An instruction costs one, and so do 64 bytes, so this is a second of an endless loop or 640 MB of text.
 const FUEL: u64 = 10_000_000;
+/// More for each message, up to three times as much in all. Gemma 4's template looks back over all messages at each.
+const FUEL_PER_MESSAGE: u64 = 10_000;
 const MAX_RECURSION: usize = 200;
 /// What a template may write beyond four times the messages' length. Tokenising takes a hundred times the text's memory.
 const MAX_OWN_BYTES: usize = 256 << 10;
@@ -20,6 +24,9 @@ const LONGEST_COMPLAINT: usize = 600;
 
 pub struct ChatTemplate {
     environment: Environment<'static>,
+    /// Compiled for each prompt, since the instructions borrow it.
+    source: String,
+    config: TemplateConfig,
     /// Where it was found.
     file: &'static str,
 }
@@ -58,30 +65,30 @@ impl ChatTemplate {
         let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?;
         bounds::check_source(source, &syntax)?;
         let mut environment = Environment::new();
-        environment.set_syntax(syntax);
         environment.set_recursion_limit(MAX_RECURSION);
-        environment.set_formatter(|output, state, value| {
-            bounds::charge(state, value, 0)?;
-            minijinja::escape_formatter(output, state, value)
-        });
-        environment.set_fuel(Some(FUEL));
+        meter::add_filters(&mut environment);
+        // It would print every variable, unmetered.
+        environment.remove_global("debug");
         environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
-        environment.add_function("raise_exception", |message: String| -> Result<(), minijinja::Error> {
-            Err(minijinja::Error::new(ErrorKind::InvalidOperation, message))
+        environment.add_function("raise_exception", |message: &str| -> Result<(), minijinja::Error> {
+            Err(minijinja::Error::new(ErrorKind::InvalidOperation, message.to_owned()))
         });
-        environment.add_function("strftime_now", move |format: String| {
+        environment.add_function("strftime_now", move |format: &str| {
             jiff::fmt::strtime::format(format, &now())
                 .map_err(|error| minijinja::Error::new(ErrorKind::InvalidOperation, error.to_string()))
         });
         environment.add_filter("tojson", super::tojson::tojson);
         // Jinja reads every line ending in a template as a newline.
-        environment.add_template_owned(NAME, without_generation_tags(&source.replace("\r\n", "\n")))?;
-        Ok(Self { environment, file })
+        let source = without_generation_tags(&source.replace("\r\n", "\n"));
+        let config =
+            TemplateConfig { syntax_config: syntax, default_auto_escape: Arc::new(|_: &str| AutoEscape::None) };
+        CompiledTemplate::new(NAME, &source, &config)?;
+        Ok(Self { environment, source, config, file })
     }
 
     /// Whether it looks at a variable.
     pub fn reads(&self, variable: &str) -> bool {
-        self.environment.get_template(NAME).is_ok_and(|template| template.source().contains(variable))
+        self.source.contains(variable)
     }
 
     /// Renders `messages` and the opening of the assistant's turn.
@@ -91,11 +98,19 @@ impl ChatTemplate {
 
     fn run(&self, messages: Vec<Value>, variables: &Map<String, Value>) -> Result<String, minijinja::Error> {
         let given: usize = messages.iter().map(|message| message.to_string().len()).sum();
+        let mut environment = self.environment.clone();
+        environment.set_fuel(Some((FUEL + FUEL_PER_MESSAGE * messages.len() as u64).min(3 * FUEL)));
         let mut context = variables.clone();
         context.insert("messages".into(), messages.into());
         context.insert("add_generation_prompt".into(), true.into());
         context.extend(["tools", "documents"].map(|name| (name.into(), Value::Null)));
-        let text = self.environment.get_template(NAME)?.render(Serde(&context))?;
+
+        let CompiledTemplate { mut instructions, mut blocks, .. } =
+            CompiledTemplate::new(NAME, &self.source, &self.config)?;
+        blocks.values_mut().for_each(meter::insert_charges);
+        meter::insert_charges(&mut instructions);
+        let (root, mut text) = (minijinja::Value::from(Serde(&context)), String::new());
+        eval(&environment, &instructions, root, &blocks, &mut make_string_output(&mut text), AutoEscape::None)?;
         if text.len() > MAX_OWN_BYTES + 4 * given {
             return Err(minijinja::Error::new(ErrorKind::OutOfFuel, "the prompt is too long"));
         }
@@ -154,6 +169,17 @@ mod tests {
             let template = super::ChatTemplate::new("a file", &template).unwrap();
             assert_eq!(template.render(messages, &Map::new()).unwrap(), expected);
         }
+    }
+
+    #[test]
+    fn a_template_may_go_over_a_long_conversation_for_each_message() {
+        let source = "{% set n = namespace(seen=[]) %}{% for m in messages %}{% set n.seen = n.seen + [m] %}\
+            {% for i in range(loop.index0) %}{% if not n.seen %}?{% endif %}{% endfor %}\
+            {{ messages[loop.index0].get('content') ~ (messages | length - n.seen | length) }}{% endfor %}";
+        let messages = vec![serde_json::json!({"role": "user", "content": "a"}); 1500];
+        let expected: String = (0..1500).rev().map(|left| format!("a{left}")).collect();
+        let template = super::ChatTemplate::new("a file", source).unwrap();
+        assert_eq!(template.render(messages, &Map::new()).unwrap(), expected);
     }
 
     /// The templates are not ours to keep, so this runs only when `OCELLUS_SHARED` names their folder.

@@ -22,7 +22,7 @@ pub fn tojson(state: &State, value: &minijinja::Value, options: Kwargs) -> Resul
         None => [if indent.is_some() { "," } else { ", " }.into(), ": ".into()],
     };
     options.assert_all_used()?;
-    super::bounds::charge(state, value, between_items.len() + after_key.len() + 8 * indent.unwrap_or(0))?;
+    super::meter::charge(state, value, between_items.len() + after_key.len() + 8 * indent.unwrap_or(0))?;
     let mut value = serde_json::to_value(value).map_err(|error| invalid(error.to_string()))?;
     if sorts {
         value.sort_all_objects();
