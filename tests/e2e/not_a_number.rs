@@ -73,6 +73,18 @@ fn quantising_does_not_hide_it() {
     }
 }
 
+#[test]
+fn quantising_names_the_shard() {
+    const SHARD: &str = "model-00001-of-00001.safetensors";
+    for tensor in ["model.layers.0.self_attn.q_proj.weight", "model.norm.weight"] {
+        let copy = damaged("tests/fixtures/tiny-wide-llama", tensor, &NAN);
+        copy.edit(WEIGHTS, |bytes| copy.write(SHARD, &bytes[..]));
+        copy.remove(WEIGHTS);
+        copy.write("model.safetensors.index.json", serde_json::json!({"weight_map": {tensor: SHARD}}).to_string());
+        ask(copy.path()).args(["--quantize", "q4"]).assert_refused(SHARD);
+    }
+}
+
 fn assert_overflow_is_refused(device: &str, searches: &[&[&str]]) {
     let copy = damaged(TINY_LLAMA, "model.norm.weight", &LARGEST.repeat(16));
     for flags in searches {

@@ -52,7 +52,6 @@ impl Loader {
             Defaults::read(&checkpoint, &config, family, &tokenizer).await?;
             let whole = Subject { inputs: Input::ALL, ..self.subject(&checkpoint, &config, None) };
             let source = whole.quantized(self.quantization).await?;
-            source.check_copied().await?;
             if !source.changes_anything() {
                 self.report(LoadProgress::Note(NOTHING_TO_QUANTIZE));
             }

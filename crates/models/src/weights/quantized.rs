@@ -30,8 +30,6 @@ pub struct Quantized {
     header: Vec<u8>,
     /// The tensors after the header, in order.
     segments: Vec<Segment>,
-    /// The tensors that the model uses, and that stay as they are.
-    copied: Vec<Stored>,
     /// The three parts of some rows are asked for in turn.
     recent: Mutex<Option<Recent>>,
 }
@@ -51,7 +49,8 @@ struct Segment {
 }
 
 enum Origin {
-    Copy(TensorInfo),
+    /// With its values' form, if the model uses them, so that a fault in them is blamed on the file that holds them.
+    Copy(TensorInfo, Option<Box<Stored>>),
     /// The codes (0), the scales (1) or the biases (2) of a matrix.
     Part(usize, Box<Stored>, Affine),
 }
@@ -67,9 +66,8 @@ impl Quantized {
             Some((place(&stored.info), (stored, target(stored, quantization.bits(*in_tower)?)?)))
         });
         let targets: HashMap<_, _> = targets.collect();
-        let copied: Vec<Stored> =
-            inventory.taken.iter().filter(|it| !targets.contains_key(&place(&it.info))).cloned().collect();
-        let kept: HashMap<_, _> = copied.iter().map(|it| (place(&it.info), it.storage.affine())).collect();
+        let used: HashMap<_, _> =
+            inventory.taken.iter().flat_map(|stored| stored.tensors().map(move |info| (place(info), stored))).collect();
 
         // Readers that map the file need each tensor aligned, so those of odd lengths come last.
         let mut tensors: Vec<(&String, &TensorInfo)> = inventory.tensors.iter().collect();
@@ -107,8 +105,12 @@ impl Quantized {
                 formats.insert(stem, affine);
             } else if !(["scales", "biases", "weight_scale_inv", "activation_scale"].contains(&last) && is_target(stem))
             {
-                add(name.clone(), &info.dtype, &info.shape, info.bytes, Origin::Copy(info.clone()));
-                formats.extend(kept.get(&place(info)).copied().flatten().map(|affine| (stem, affine)));
+                let owner = used.get(&place(info)).copied();
+                let own = owner.filter(|stored| stored.info == *info);
+                let values = own.cloned().or_else(|| owner.and_then(|_| Stored::plain(name, info.clone()).ok()));
+                let origin = Origin::Copy(info.clone(), values.map(Box::new));
+                add(name.clone(), &info.dtype, &info.shape, info.bytes, origin);
+                formats.extend(own.and_then(|stored| stored.storage.affine()).map(|affine| (stem, affine)));
             }
         }
 
@@ -117,20 +119,7 @@ impl Quantized {
         let mut table = Value::Object(header).to_string().into_bytes();
         table.resize(table.len().next_multiple_of(8), b' ');
         let header = [&(table.len() as u64).to_le_bytes()[..], &table].concat();
-        let config = describe(config, quantization, formats);
-        Self { original, config, header, segments, copied, recent: Mutex::default() }
-    }
-
-    /// Refuses NaN and infinity in the tensors that stay as they are. The others are checked as they are quantised.
-    pub async fn check_copied(&self) -> Result<(), CheckpointError> {
-        let reader = Reader { checkpoint: &self.original, ahead: None };
-        for stored in &self.copied {
-            let step = SLICE_VALUES.div_ceil(stored.columns);
-            for first in (0..stored.rows).step_by(step) {
-                stored.read(reader, first, step.min(stored.rows - first), stored.storage).await?;
-            }
-        }
-        Ok(())
+        Self { original, config: describe(config, quantization, formats), header, segments, recent: Mutex::default() }
     }
 
     /// Whether any tensor differs from the original's.
@@ -157,7 +146,7 @@ impl Quantized {
         let (base, mut batches) = (self.header.len() as u64, vec![vec![(0, self.header.len())]]);
         for (index, Segment { bytes, origin }) in self.segments.iter().enumerate() {
             match origin {
-                Origin::Copy(_) => batches.extend(
+                Origin::Copy(..) => batches.extend(
                     bytes
                         .clone()
                         .step_by(SLICE_BYTES)
@@ -199,7 +188,19 @@ impl Quantized {
         for (index, bytes) in self.touched(offset, length) {
             let wanted = (bytes.end - bytes.start) as usize;
             match &self.segments[index].origin {
-                Origin::Copy(info) => out.extend(self.original.read(info, bytes.start, wanted).await?),
+                Origin::Copy(info, values) => {
+                    let copy = self.original.read(info, bytes.start, wanted).await?;
+                    let size = u64::from(info.dtype.bits().unwrap_or(8).div_ceil(8));
+                    let is_whole = bytes.start.is_multiple_of(size) && bytes.end.is_multiple_of(size);
+                    if let Some(stored) = values.as_ref().filter(|_| is_whole) {
+                        stored.check_finite(
+                            Reader { checkpoint: &self.original, ahead: None },
+                            &copy,
+                            stored.storage,
+                        )?;
+                    }
+                    out.extend(copy);
+                }
                 Origin::Part(part, stored, affine) => {
                     let length = row_length(*part, stored, *affine) as u64;
                     let parts = self.quantize(index - part, stored, rows_of(&bytes, length), *affine).await?;
@@ -239,7 +240,7 @@ impl Quantized {
         let mut needed = Vec::new();
         for (index, bytes) in self.touched(offset, length) {
             match &self.segments[index].origin {
-                Origin::Copy(info) => needed.push((info, bytes)),
+                Origin::Copy(info, _) => needed.push((info, bytes)),
                 Origin::Part(0, stored, affine) => {
                     let rows = rows_of(&bytes, row_length(0, stored, *affine) as u64);
                     for (at, info) in stored.tensors().enumerate() {

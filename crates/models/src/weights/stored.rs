@@ -142,7 +142,7 @@ impl Stored {
         })
     }
 
-    fn check_finite(&self, reader: Reader<'_>, bytes: &[u8], kind: Storage) -> Result<(), CheckpointError> {
+    pub fn check_finite(&self, reader: Reader<'_>, bytes: &[u8], kind: Storage) -> Result<(), CheckpointError> {
         let is_open_bound = || {
             may_be_infinite(&self.name) && kind != Storage::Fp8 && !kind.to_f32(bytes, 1).into_iter().any(f32::is_nan)
         };
