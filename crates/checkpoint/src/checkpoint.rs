@@ -1,6 +1,7 @@
 //! The files of a model as text, JSON and tensors.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -18,12 +19,23 @@ pub(crate) const INDEX: &str = "model.safetensors.index.json";
 pub const MAX_TEXT_BYTES: u64 = 128 << 20;
 /// The largest file that is read as a tree of JSON values, which can take 40 times its size.
 const MAX_TREE_BYTES: u64 = 16 << 20;
+/// The largest text that is remembered. Configs and indexes are smaller, and most tokenizers larger.
+const REMEMBERED_TEXT_BYTES: u64 = 1 << 20;
 /// Enough of a file's start to tell what it is.
 const SNIFF_BYTES: u64 = 256;
 
 /// A model in the layout that transformers saves, over any [`Source`].
 pub struct Checkpoint {
     source: Box<dyn Source>,
+    memory: Mutex<Memory>,
+}
+
+/// What has been read, by file. A load asks for these twice, once to check and once to upload, and over a network each
+/// read is a round trip.
+#[derive(Default)]
+struct Memory {
+    texts: BTreeMap<String, String>,
+    headers: BTreeMap<String, BTreeMap<String, TensorInfo>>,
 }
 
 /// The part of the index that matters: which shard holds each tensor.
@@ -35,7 +47,7 @@ pub(crate) struct Index {
 impl Checkpoint {
     /// Wraps `source`. Nothing is read yet.
     pub fn new(source: Box<dyn Source>) -> Self {
-        Self { source }
+        Self { source, memory: Mutex::default() }
     }
 
     /// What messages call the model.
@@ -54,13 +66,21 @@ impl Checkpoint {
     }
 
     async fn text_within(&self, file: &str, limit: u64) -> Result<Option<String>, CheckpointError> {
+        let known = self.memory().texts.get(file).cloned();
+        if known.is_some() {
+            return Ok(known);
+        }
         let Some(size) = self.source.size(file).await? else { return Ok(None) };
         if size > limit {
             return Err(self.invalid(file, format!("has {size} bytes, and a text file of its kind may have {limit}")));
         }
         let bytes = self.read_exact(file, 0, size as usize).await?;
         self.refuse_stand_in(file, &bytes)?;
-        decode(bytes).map(Some).ok_or_else(|| self.invalid(file, "is not UTF-8 text"))
+        let text = decode(bytes).ok_or_else(|| self.invalid(file, "is not UTF-8 text"))?;
+        if size <= REMEMBERED_TEXT_BYTES {
+            self.memory().texts.insert(file.into(), text.clone());
+        }
+        Ok(Some(text))
     }
 
     /// The parsed content of `file`, or `None` if there is no such file.
@@ -171,12 +191,22 @@ impl Checkpoint {
 
     /// The tensors of one safetensors file, or `None` if there is no such file.
     pub async fn tensors_in(&self, file: &str) -> Result<Option<BTreeMap<String, TensorInfo>>, CheckpointError> {
+        let known = self.memory().headers.get(file).cloned();
+        if known.is_some() {
+            return Ok(known);
+        }
         let Some(size) = self.source.size(file).await? else { return Ok(None) };
         let start = self.read_exact(file, 0, size.min(SNIFF_BYTES) as usize).await?;
         self.refuse_stand_in(file, &start)?;
         let length = safetensors::header_length(&start, size).map_err(|cause| self.invalid(file, cause))?;
         let header = self.read_exact(file, PREFIX_BYTES, length).await?;
-        safetensors::parse_header(&header, file, size).map(Some).map_err(|cause| self.invalid(file, cause))
+        let tensors = safetensors::parse_header(&header, file, size).map_err(|cause| self.invalid(file, cause))?;
+        self.memory().headers.insert(file.into(), tensors.clone());
+        Ok(Some(tensors))
+    }
+
+    fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn parsed<T: DeserializeOwned>(&self, file: &str, limit: u64) -> Result<Option<T>, CheckpointError> {

@@ -86,6 +86,17 @@ fn broken_weights_are_refused_by_cause() {
 }
 
 #[test]
+fn the_index_and_the_headers_are_read_once() {
+    let index = json!({"weight_map": {"a": "1"}}).to_string();
+    let (dir, checkpoint) = folder(&[(INDEX, index.as_bytes()), ("1", &shard("a", 1))]);
+    let first = block_on(checkpoint.tensors()).unwrap();
+    for file in [INDEX, "1"] {
+        std::fs::remove_file(dir.path().join(file)).unwrap();
+    }
+    assert_eq!(block_on(checkpoint.tensors()).unwrap(), first);
+}
+
+#[test]
 fn the_index_is_followed_and_checked_against_its_shards() {
     let tensors_of = |weight_map| {
         let index = json!({"metadata": {}, "weight_map": weight_map}).to_string();

@@ -22,11 +22,19 @@ pub fn all_finite(bytes: &[u8], storage: Storage) -> bool {
     };
     let lowest = mask & !(mask << 1);
     let (words, rest) = bytes.as_chunks::<8>();
+    let (blocks, odd_words) = words.as_chunks::<4>();
     let mut last = [0; 8];
     last[..rest.len()].copy_from_slice(rest);
-    let mut sums = (u64::from_le_bytes(last) & mask) + lowest;
-    for word in words {
+    let mut sums = 0;
+    for word in odd_words.iter().chain([&last]) {
         sums |= (u64::from_le_bytes(*word) & mask) + lowest;
+    }
+    // With no early exit this vectorises. It is unrolled and has no closure, since wasm is built for size.
+    for &[a, b, c, d] in blocks {
+        sums |= (u64::from_le_bytes(a) & mask) + lowest;
+        sums |= (u64::from_le_bytes(b) & mask) + lowest;
+        sums |= (u64::from_le_bytes(c) & mask) + lowest;
+        sums |= (u64::from_le_bytes(d) & mask) + lowest;
     }
     (sums & (mask + lowest)) == 0
 }
@@ -43,8 +51,8 @@ mod tests {
                 let value = &(u32::from(top) << 16).to_le_bytes()[4 - size..];
                 let scale = if storage == Storage::Fp8 { 1f32.to_le_bytes().to_vec() } else { Vec::new() };
                 let expected = storage.to_f32(&[value, &scale[..]].concat(), 1)[0].is_finite();
-                let mut row = vec![0x3b; 11 * size];
-                row[usize::from(top) % 11 * size..][..size].copy_from_slice(value);
+                let mut row = vec![0x3b; 43 * size];
+                row[usize::from(top) % 43 * size..][..size].copy_from_slice(value);
                 assert_eq!(all_finite(&row, storage), expected, "{top:#x} in {storage:?}");
             }
         }

@@ -1,9 +1,8 @@
 //! The faults of a `tokenizer.json` on which `tokenizers` panics. A browser cannot catch that, so they are found first.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::de::{self, IgnoredAny, SeqAccess, Visitor};
+use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use tokenizers::normalizers::Precompiled;
@@ -21,26 +20,45 @@ struct Outline {
 
 #[derive(Deserialize)]
 struct Model {
-    vocab: Vocabulary,
+    vocab: Length,
     merges: Option<Vec<Merge>>,
     continuing_subword_prefix: Option<Length>,
 }
 
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Vocabulary {
-    Ids(BTreeMap<Length, IgnoredAny>),
-    Other(IgnoredAny),
-}
-
-/// Of a text, in bytes.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(from = "String")]
+/// In bytes, of a text or of a vocabulary's longest token. Reading it copies no text.
+#[derive(Clone, Copy)]
 struct Length(usize);
 
-impl From<String> for Length {
-    fn from(text: String) -> Self {
-        Self(text.len())
+impl<'de> Deserialize<'de> for Length {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(LengthVisitor)
+    }
+}
+
+struct LengthVisitor;
+
+impl<'de> Visitor<'de> for LengthVisitor {
+    type Value = Length;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a token or a vocabulary")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Length, E> {
+        Ok(Length(text.len()))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut ids: A) -> Result<Length, A::Error> {
+        let mut longest = 0;
+        while let Some((Length(length), _)) = ids.next_entry::<Length, IgnoredAny>()? {
+            longest = length.max(longest);
+        }
+        Ok(Length(longest))
+    }
+
+    /// A unigram model's vocabulary, which has no merges to be compared with.
+    fn visit_seq<A: SeqAccess<'de>>(self, tokens: A) -> Result<Length, A::Error> {
+        IgnoredAny.visit_seq(tokens).map(|_| Length(0))
     }
 }
 
@@ -75,13 +93,10 @@ impl<'de> Visitor<'de> for MergeVisitor {
 
 pub fn check(file: &str) -> tokenizers::Result<()> {
     let Outline { model, normalizer, pre_tokenizer, post_processor, decoder } = serde_json::from_str(file)?;
-    if let Vocabulary::Ids(lengths) = &model.vocab {
-        let longest = lengths.keys().next_back().map_or(0, |length| length.0);
-        let prefix = model.continuing_subword_prefix.map_or(0, |length| length.0);
-        let mut merges = model.merges.iter().flatten().filter_map(|merge| merge.0);
-        if merges.any(|(first, second)| second < prefix || first + second - prefix > longest) {
-            return Err("its merges make tokens that its vocabulary lacks".into());
-        }
+    let (longest, prefix) = (model.vocab.0, model.continuing_subword_prefix.map_or(0, |length| length.0));
+    let mut merges = model.merges.iter().flatten().filter_map(|merge| merge.0);
+    if merges.any(|(first, second)| second < prefix || first + second - prefix > longest) {
+        return Err("its merges make tokens that its vocabulary lacks".into());
     }
     [normalizer, pre_tokenizer, post_processor, decoder].iter().flatten().try_for_each(check_steps)
 }
