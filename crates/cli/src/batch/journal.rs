@@ -155,7 +155,10 @@ fn is_torn(line: &[u8]) -> bool {
 
 /// The record with a line break, and with the line that its row has in the input now.
 fn renumbered(record: &[u8], line: Option<usize>) -> Vec<u8> {
-    let comma = record.iter().position(|&byte| byte == b',').filter(|_| record.starts_with(LINE_START.as_bytes()));
+    let is_numbered = |start: &[u8]| {
+        start.strip_prefix(LINE_START.as_bytes()).is_some_and(|number| number.iter().all(u8::is_ascii_digit))
+    };
+    let comma = record.iter().position(|&byte| byte == b',').filter(|&comma| is_numbered(&record[..comma]));
     match line.zip(comma) {
         Some((line, comma)) => [format!("{LINE_START}{line}").as_bytes(), &record[comma..], b"\n"].concat(),
         None => [record, b"\n"].concat(),
