@@ -9,7 +9,8 @@ use ureq::{Agent, Body};
 use super::HubConfig;
 use super::agent::{LONGEST_TIMEOUT, MAX_REDIRECTS, agent};
 use super::cache::is_commit;
-use super::retry::{Failure, asked_pause, in_words};
+use super::headers::{asked_pause, parse_etag, range_start};
+use super::retry::{Failure, in_words};
 use super::url;
 use crate::CheckpointError;
 
@@ -110,9 +111,10 @@ impl Client {
         let mut url = self.start_url(address)?;
         for _ in 0..=MAX_REDIRECTS {
             let response = self.send(address, &url, Ask::Get { offset })?;
+            let sent_from = header(&response, "content-range").and_then(range_start);
             let start = match response.status() {
                 StatusCode::OK => 0,
-                StatusCode::PARTIAL_CONTENT if range_start(&response) == Some(offset) => offset,
+                StatusCode::PARTIAL_CONTENT if sent_from == Some(offset) => offset,
                 StatusCode::PARTIAL_CONTENT => {
                     return Err(Failure::passing(self.network_error(address, "the server sent the wrong range")));
                 }
@@ -238,13 +240,6 @@ fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a str> {
     response.headers().get(name)?.to_str().ok()
 }
 
-/// The etag as a blob's name, unless it would be unsafe as one.
-fn parse_etag(header: &str) -> Option<String> {
-    let etag = header.trim_start_matches("W/").trim_matches('"');
-    let is_safe = etag.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-    (is_safe && (1..=128).contains(&etag.len())).then(|| etag.to_owned())
-}
-
 /// Why the body is not of a file that has `size` bytes, if the headers tell.
 fn mismatch(response: &Response<Body>, size: u64) -> Option<String> {
     let stated = match response.status() {
@@ -258,8 +253,4 @@ fn mismatch(response: &Response<Body>, size: u64) -> Option<String> {
         _ if is_page => Some(WEB_PAGE.to_owned()),
         stated => stated.map(|stated| format!("the server offered {stated} bytes for a file of {size}")),
     }
-}
-
-fn range_start(response: &Response<Body>) -> Option<u64> {
-    header(response, "content-range")?.strip_prefix("bytes ")?.split_once('-')?.0.parse().ok()
 }

@@ -7,6 +7,7 @@ mod client;
 mod config;
 mod download;
 mod fetch;
+mod headers;
 mod inventory;
 mod locks;
 mod peek;

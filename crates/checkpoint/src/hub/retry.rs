@@ -1,8 +1,6 @@
 //! Which failures are worth another try, and when.
 
-use std::time::{Duration, SystemTime};
-
-use ureq::http::HeaderMap;
+use std::time::Duration;
 
 use super::HubConfig;
 use super::background::Interest;
@@ -34,19 +32,6 @@ impl From<CheckpointError> for Failure {
     fn from(error: CheckpointError) -> Self {
         Self::Final(error)
     }
-}
-
-/// The pause that a response asks for: by `Retry-After`, in seconds or as a date, or by the hub's own
-/// `RateLimit: "resolvers";r=0;t=55`, which comes with every answer and counts only when no request remains.
-pub(super) fn asked_pause(headers: &HeaderMap) -> Option<Duration> {
-    let text = |name: &str| headers.get(name)?.to_str().ok();
-    let seconds = |text: &str| text.parse().ok().map(Duration::from_secs);
-    let date = |name: &str| httpdate::parse_http_date(text(name)?).ok();
-    // The server's clock may differ from ours.
-    let until_date = || date("retry-after")?.duration_since(date("date").unwrap_or_else(SystemTime::now)).ok();
-    let field = |name: &str| text("ratelimit")?.split(';').find_map(|part| part.trim().strip_prefix(name));
-    let until_reset = || field("t=").filter(|_| field("r=") == Some("0")).and_then(seconds);
-    text("retry-after").and_then(seconds).or_else(until_date).or_else(until_reset)
 }
 
 /// How long to tell the user to wait. A short pause has been tried already.

@@ -3,6 +3,7 @@
 mod container;
 mod frames;
 mod probe;
+mod report;
 mod selection;
 mod truncation;
 
