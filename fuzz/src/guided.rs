@@ -6,12 +6,13 @@ use std::collections::HashMap;
 use std::ffi::{CString, c_char, c_int};
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Mutex, Once, OnceLock};
 use std::time::Duration;
-use std::{env, fs, process, ptr, slice};
+use std::{env, fs, process, ptr, slice, thread};
 
 use fastrand::Rng;
 
+use crate::clock::cpu_time;
 use crate::inputs::{addressed, addressee, finds_folder};
 use crate::judge::{Fault, Judge};
 use crate::mutate::mutated;
@@ -19,6 +20,8 @@ use crate::{LONGEST_INPUT, Parser};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 const MEMORY_MIB: usize = 2048;
+/// A crash leaves at most this much CPU time uncounted.
+const REPORT_INTERVAL: Duration = Duration::from_secs(5);
 
 type Callback = unsafe extern "C" fn(*const u8, usize) -> c_int;
 
@@ -37,6 +40,8 @@ struct Session {
     /// Those of each parser.
     seeds: Vec<Vec<Vec<u8>>>,
     judge: Judge,
+    /// The CPU time that this process is to spend.
+    budget: Duration,
     folder: PathBuf,
     /// The length and the file of the shortest find, by parser and place.
     finds: Mutex<HashMap<(usize, String), (usize, PathBuf)>>,
@@ -52,6 +57,7 @@ pub(crate) fn run(target: &str, parsers: &'static [Parser]) {
         parsers,
         seeds: parsers.iter().map(|parser| (parser.seeds)()).collect(),
         judge: Judge::new(DEADLINE),
+        budget: Duration::from_secs(setting("OCELLUS_FUZZ_SECONDS").parse().unwrap()),
         folder: finds_folder(target),
         finds: Mutex::default(),
     });
@@ -63,27 +69,58 @@ pub(crate) fn run(target: &str, parsers: &'static [Parser]) {
     }
     let arguments = [
         target.to_owned(),
-        format!("-max_total_time={}", setting("OCELLUS_FUZZ_SECONDS")),
         format!("-max_len={LONGEST_INPUT}"),
         format!("-rss_limit_mb={MEMORY_MIB}"),
         format!("-artifact_prefix={}/", session.folder.display()),
-        // Its own alarm is heeded only on the main thread, where no test runs. The judge keeps the time.
+        // Its own limits go by the wall clock, which on a busy machine says nothing of an input.
         "-timeout=0".to_owned(),
-        "-report_slow_units=600".to_owned(),
+        format!("-report_slow_units={}", c_int::MAX),
+        "-reload=0".to_owned(),
+        // Otherwise the slowest parser of a target would take nearly all its time.
+        "-entropic_scale_per_exec_time=1".to_owned(),
         "-print_final_stats=1".to_owned(),
         corpus,
     ];
     let arguments = arguments.map(|argument| CString::new(argument).unwrap());
     let mut pointers: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).chain([ptr::null()]).collect();
     let (mut count, mut first) = (arguments.len() as c_int, pointers.as_mut_ptr());
+    widen_signal_stack();
     // SAFETY: these are a C program's arguments, and outlive the call.
     process::exit(unsafe { LLVMFuzzerRunDriver(&mut count, &mut first, try_input) });
+}
+
+/// A stack overflow is reported on the signal stack, and Rust's is too small for libFuzzer to save the input there.
+fn widen_signal_stack() {
+    let room = vec![0_u8; 1 << 20].leak();
+    let stack = libc::stack_t { ss_sp: room.as_mut_ptr().cast(), ss_size: room.len(), ss_flags: 0 };
+    // SAFETY: the block is never freed, and has no other use.
+    assert_eq!(unsafe { libc::sigaltstack(&stack, ptr::null_mut()) }, 0);
+}
+
+/// Logs the CPU time as it is spent, and then asks libFuzzer to finish.
+fn keep_time(budget: Duration) {
+    let mut reported = Duration::ZERO;
+    while reported < budget {
+        thread::sleep(Duration::from_millis(200));
+        let spent = cpu_time();
+        if spent >= budget.min(reported + REPORT_INTERVAL) {
+            // In one write, so that libFuzzer's lines cannot come between its parts.
+            let line = format!("stat::cpu_milliseconds: {}\n", (spent - reported).as_millis());
+            eprint!("{line}");
+            reported = spent;
+        }
+    }
+    // SAFETY: libFuzzer's handler only sets a flag, and prints.
+    unsafe { libc::raise(libc::SIGUSR1) };
 }
 
 /// Gives -1 to keep an input out of the corpus.
 unsafe extern "C" fn try_input(data: *const u8, size: usize) -> c_int {
     // SAFETY: libFuzzer passes a block of that size.
     let (session, find) = (SESSION.wait(), unsafe { slice::from_raw_parts(data, size) });
+    // Only by now has libFuzzer set its handlers of signals.
+    static CLOCK: Once = Once::new();
+    CLOCK.call_once(|| drop(thread::spawn(move || keep_time(session.budget))));
     let Some((index, input)) = addressee(session.parsers, find) else { return -1 };
     let parser = &session.parsers[index];
     let Err(fault) = session.judge.run(parser, input, parser.name) else { return 0 };

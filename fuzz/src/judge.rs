@@ -3,14 +3,19 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex, Once};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex, Once, Weak};
+use std::time::Duration;
 use std::{panic, process, thread};
 
 use crate::Parser;
+use crate::clock::cpu_time;
 
 /// A block that is never touched takes no memory natively, so only its size shows that a header was trusted.
 const LARGEST_BLOCK: usize = 1 << 30;
+
+const TICK: Duration = Duration::from_millis(200);
+/// A deadlock takes no CPU time. This is more than even a starved process needs for an input.
+const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
 thread_local! {
     static LARGEST: Cell<usize> = const { Cell::new(0) };
@@ -25,35 +30,30 @@ pub(crate) struct Fault {
 }
 
 pub(crate) struct Judge {
-    /// When the running trial began, and what to call it.
-    trial: Arc<Mutex<Option<(Instant, String)>>>,
+    trial: Arc<Mutex<Option<Trial>>>,
+}
+
+struct Trial {
+    name: String,
+    /// The CPU time at which the watcher first saw it. Most trials end unseen, and so cost no system call.
+    start: Option<Duration>,
+    waited: Duration,
 }
 
 impl Judge {
-    /// A thread cannot be stopped, so a trial that passes the `deadline` aborts the process.
+    /// A thread cannot be stopped, so a trial that passes the `deadline` in CPU time aborts the process.
     pub(crate) fn new(deadline: Duration) -> Self {
         static HOOK: Once = Once::new();
         HOOK.call_once(record_panics);
         let judge = Self { trial: Arc::default() };
         let watched = Arc::downgrade(&judge.trial);
-        thread::spawn(move || {
-            while let Some(trial) = watched.upgrade() {
-                if let Some((start, name)) = &*trial.lock().unwrap()
-                    && start.elapsed() > deadline
-                {
-                    // What `eprintln` writes in a test is held back, and would be lost.
-                    let _ = writeln!(io::stderr(), "{name} took more than {deadline:?}");
-                    process::abort();
-                }
-                thread::sleep(Duration::from_millis(200));
-            }
-        });
+        thread::spawn(move || watch(&watched, deadline));
         judge
     }
 
     /// Whether the parser accepted the input.
     pub(crate) fn run(&self, parser: &Parser, input: &[u8], name: &str) -> Result<bool, Fault> {
-        *self.trial.lock().unwrap() = Some((Instant::now(), name.into()));
+        *self.trial.lock().unwrap() = Some(Trial { name: name.into(), start: None, waited: Duration::ZERO });
         LARGEST.set(0);
         PANIC.set(None);
         IS_JUDGING.set(true);
@@ -66,6 +66,23 @@ impl Judge {
             (_, bytes) if bytes > LARGEST_BLOCK => Err(fault("the allocator", format!("{bytes} bytes in one block"))),
             (Ok(verdict), _) => Ok(verdict.is_some()),
         }
+    }
+}
+
+fn watch(watched: &Weak<Mutex<Option<Trial>>>, deadline: Duration) {
+    while let Some(trial) = watched.upgrade() {
+        if let Some(Trial { name, start, waited }) = &mut *trial.lock().unwrap() {
+            let now = cpu_time();
+            let spent = now.saturating_sub(*start.get_or_insert(now));
+            // Counting ticks leaves out the time for which the process was stopped.
+            *waited += TICK;
+            if spent > deadline || *waited > LONGEST_WAIT {
+                // What `eprintln` writes in a test is held back, and would be lost.
+                let _ = writeln!(io::stderr(), "{name} has not ended after {waited:?}, with {spent:?} of CPU time");
+                process::abort();
+            }
+        }
+        thread::sleep(TICK);
     }
 }
 

@@ -3,6 +3,7 @@
 //! A test calls [`check`]. In an ordinary build that replays the committed finds and runs seeded mutations. In the
 //! build of `cargo xtask fuzz` the same test runs libFuzzer.
 
+mod clock;
 #[cfg(fuzzing)]
 mod guided;
 mod inputs;

@@ -11,7 +11,7 @@ use crate::inputs::{addressed, addressee, finds_folder, paths_below};
 use crate::judge::{Fault, Judge};
 use crate::mutate::mutated;
 
-/// Far above what any input takes on a busy machine.
+/// Far above what any input takes, since the other tests of the process count towards it.
 const DEADLINE: Duration = Duration::from_secs(120);
 
 /// Replays the target's finds, tries each parser's seeds and their mutations, and describes each distinct fault.

@@ -10,7 +10,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{env, thread};
 
 use anyhow::{Context, Result, ensure};
@@ -44,7 +44,7 @@ const MOST_STARTS: usize = 20;
 pub struct Arguments {
     /// Run only these
     targets: Vec<Target>,
-    /// How long to run each
+    /// The CPU time to give each
     #[arg(long, default_value_t = 10.0)]
     minutes: f64,
     /// How many to run at once
@@ -54,17 +54,17 @@ pub struct Arguments {
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum Target {
-    /// Safetensors, their index, text files, hub ids and redirects
+    /// Safetensors, their index, text files, tokenizers, and the hub's ids, redirects and headers
     Checkpoints,
-    /// Images, and the framing of videos
+    /// Images, the framing of videos, and ffprobe's reports
     Pictures,
     /// Audio containers
     Sounds,
     /// Florence-2's prompts and answers, and Qwen2-VL's boxes
     Answers,
-    /// Configs, options, schemas, regexes and models' configs
+    /// Configs, options, schemas, regexes, models' configs and chat templates
     Settings,
-    /// Requests, media locations, batch rows and journals, and chat commands
+    /// Requests, the server's access checks, media locations, batch rows and journals, and chat commands
     Requests,
     /// The TypeScript parsers, with random seeds and no measure of coverage
     Web,
@@ -72,7 +72,7 @@ enum Target {
 
 #[derive(Default)]
 struct Tally {
-    time: Duration,
+    cpu_time: Duration,
     executions: u64,
     edges: Option<u64>,
     finds: BTreeSet<String>,
@@ -83,10 +83,12 @@ pub fn run(paths: &Paths, arguments: &Arguments) -> Result<()> {
     let length = Duration::try_from_secs_f64(arguments.minutes * 60.0).context("--minutes must be 0 or more")?;
     let targets = if arguments.targets.is_empty() { Target::value_variants() } else { &arguments.targets[..] };
     let folder = paths.target.join("fuzz");
+    // The wrapper's path goes into the names of Cargo's files, so it is the same in every run.
+    let wrapper = copied(&env::current_exe()?, &folder, "wrapper")?;
     let mut runs = Vec::new();
     for &target in targets {
         let name = format!("{target:?}").to_lowercase();
-        runs.push((command(paths, target, &name)?, name));
+        runs.push((command(paths, target, &name, &wrapper, &folder.join(&name))?, name));
     }
 
     let (waiting, done) = (Mutex::new(runs.into_iter()), Mutex::new(Vec::new()));
@@ -102,12 +104,12 @@ pub fn run(paths: &Paths, arguments: &Arguments) -> Result<()> {
         }
     });
 
-    println!("| Target | Minutes | Executions | Edges covered | Finds |\n|---|--:|--:|--:|--:|");
+    println!("| Target | CPU minutes | Executions | Edges covered | Finds |\n|---|--:|--:|--:|--:|");
     let mut found = String::new();
     for (name, tally) in done.into_inner().unwrap() {
-        let Tally { time, executions, edges, finds } = tally?;
+        let Tally { cpu_time, executions, edges, finds } = tally?;
         let edges = edges.map_or("not measured".into(), |edges| edges.to_string());
-        println!("| `{name}` | {:.1} | {executions} | {edges} | {} |", time.as_secs_f64() / 60.0, finds.len());
+        println!("| `{name}` | {:.1} | {executions} | {edges} | {} |", cpu_time.as_secs_f64() / 60.0, finds.len());
         found.extend(finds.iter().map(|find| format!("\n  {name}: {find}")));
     }
     ensure!(
@@ -118,8 +120,8 @@ pub fn run(paths: &Paths, arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-/// Builds what runs a target.
-fn command(paths: &Paths, target: Target, name: &str) -> Result<Command> {
+/// Builds what runs a target, and keeps it in `folder`.
+fn command(paths: &Paths, target: Target, name: &str, wrapper: &Path, folder: &Path) -> Result<Command> {
     let (selection, test) = match target {
         Target::Web => return Node::with_packages(paths)?.script("fuzz"),
         Target::Settings | Target::Requests => (["--bin", "ocellus"], format!("properties::{name}")),
@@ -134,11 +136,22 @@ fn command(paths: &Paths, target: Target, name: &str) -> Result<Command> {
 
     let mut build = cargo(paths);
     build.args(["test", "--no-run"]).args(PRODUCT).args(selection);
-    build.env("RUSTC_WORKSPACE_WRAPPER", env::current_exe()?).env(ENGINE, engine);
-    let mut command = Command::new(built(&mut build, |message| message["executable"].as_str().map(PathBuf::from))?);
+    build.env("RUSTC_WORKSPACE_WRAPPER", wrapper).env(ENGINE, engine);
+    let program = built(&mut build, |message| message["executable"].as_str().map(PathBuf::from))?;
+    let mut command = Command::new(copied(&program, folder, "fuzzer")?);
     // Code that is less optimised has larger frames.
     command.args(["--exact", "--nocapture"]).arg(test).env("RUST_MIN_STACK", (8 << 20).to_string());
     Ok(command)
+}
+
+/// A copy of a `program`, which no later build replaces.
+fn copied(program: &Path, folder: &Path, name: &str) -> Result<PathBuf> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let (draft, copy) = (folder.join("draft"), folder.join(name).with_extension(env::consts::EXE_EXTENSION));
+    // An earlier copy may still be running, and cannot then be written to.
+    let outcome = fs::copy(program, &draft).and_then(|_| fs::rename(&draft, &copy));
+    outcome.with_context(|| format!("cannot copy {} to {}", program.display(), copy.display()))?;
+    Ok(copy)
 }
 
 /// Runs cargo, and gives the first path that `pick` takes from its messages.
@@ -153,29 +166,29 @@ fn fuzz(command: &mut Command, folder: &Path, length: Duration) -> Result<Tally>
     let (corpus, log_path) = (folder.join("corpus"), folder.join("log"));
     fs::create_dir_all(&corpus).with_context(|| format!("cannot create {}", corpus.display()))?;
     let log = File::create(&log_path)?;
-    eprintln!("Fuzzing for {length:?}; the log is {}", log_path.display());
+    eprintln!("Fuzzing for {length:?} of CPU time; the log is {}", log_path.display());
     command.env("OCELLUS_FUZZ_CORPUS", corpus).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
-    let (start, mut failures) = (Instant::now(), 0);
+    let (mut tally, mut failures) = (Tally::default(), 0);
     while failures < MOST_STARTS {
-        // Zero would mean no end.
-        let seconds = length.saturating_sub(start.elapsed()).as_secs().max(1);
+        let seconds = length.saturating_sub(tally.cpu_time).as_secs_f64().ceil().max(1.0);
         let succeeded = command.env("OCELLUS_FUZZ_SECONDS", seconds.to_string()).status()?.success();
         failures += usize::from(!succeeded);
-        if succeeded || start.elapsed() >= length {
+        tally = tally_of(&String::from_utf8_lossy(&fs::read(&log_path)?));
+        if succeeded || tally.cpu_time >= length {
             break;
         }
     }
-    let tally = Tally { time: start.elapsed(), ..tally(&String::from_utf8_lossy(&fs::read(&log_path)?)) };
     let is_sound = !tally.finds.is_empty() || (failures == 0 && tally.executions > 0);
     ensure!(is_sound, "the fuzzer failed, and saved no input; see {}", log_path.display());
     Ok(tally)
 }
 
-fn tally(log: &str) -> Tally {
+fn tally_of(log: &str) -> Tally {
     let mut tally = Tally::default();
     for line in log.lines() {
         let after = |mark: &str| line.split_once(mark).map(|(_, rest)| rest);
         let number = |mark: &str| after(mark)?.split_whitespace().next()?.parse::<u64>().ok();
+        tally.cpu_time += Duration::from_millis(number("stat::cpu_milliseconds:").unwrap_or(0));
         tally.executions += number("stat::number_of_executed_units:").unwrap_or(0);
         tally.edges = tally.edges.max(number(" cov: "));
         tally.finds.extend(line.strip_prefix("find: ").or(after("Test unit written to ")).map(String::from));
@@ -209,9 +222,10 @@ mod tests {
     fn a_log_of_two_starts_adds_up() {
         let log = "#9\tNEW    cov: 40 ft: 50\nfind: sound at wav.rs:1:2\n    overflow\n\
             artifact_prefix='f/'; Test unit written to f/oom-1\nstat::number_of_executed_units: 10\n\
-            find: sound at wav.rs:1:2\n#5\tDONE   cov: 42 ft: 51\nstat::number_of_executed_units: 5\n";
-        let Tally { executions, edges, finds, .. } = tally(log);
-        assert_eq!((executions, edges), (15, Some(42)));
+            stat::cpu_milliseconds: 5000\nfind: sound at wav.rs:1:2\n#5\tNEW stat::cpu_milliseconds: 250\n cov: 42\n\
+            stat::number_of_executed_units: 5\n";
+        let Tally { cpu_time, executions, edges, finds } = tally_of(log);
+        assert_eq!((cpu_time.as_millis(), executions, edges), (5250, 15, Some(42)));
         assert_eq!(Vec::from_iter(finds), ["f/oom-1", "sound at wav.rs:1:2"]);
     }
 }
