@@ -15,6 +15,7 @@ import "./media-files.js";
 import "./multimodal.js";
 import "./network.js";
 import "./page.js";
+import "./properties.js";
 import "./runtime.js";
 import "./store-hub.js";
 import "./store.js";

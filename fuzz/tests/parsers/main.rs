@@ -2,9 +2,12 @@
 
 mod answers;
 mod checkpoints;
+mod ffprobe;
+mod headers;
 mod hub;
 mod pictures;
 mod sounds;
+mod tokenizer;
 
 use std::sync::Once;
 
@@ -18,13 +21,15 @@ const LIMITS: MediaLimits = MediaLimits { megapixels: 1, audio_seconds: 20, vide
 #[test]
 fn checkpoints() {
     use checkpoints::{FILE, HEADER, INDEX, TEXT};
-    check("checkpoints", &[FILE, HEADER, INDEX, TEXT, hub::ID, hub::REDIRECT]);
+    use headers::{ETAG, PAUSE, RANGE};
+    use tokenizer::TOKENIZER;
+    check("checkpoints", &[FILE, HEADER, INDEX, TEXT, TOKENIZER, hub::ID, hub::REDIRECT, ETAG, RANGE, PAUSE]);
 }
 
 #[test]
 fn pictures() {
     hide_ffmpeg();
-    check("pictures", &[pictures::IMAGE, pictures::VIDEO]);
+    check("pictures", &[pictures::IMAGE, pictures::VIDEO, ffprobe::REPORT]);
 }
 
 #[test]

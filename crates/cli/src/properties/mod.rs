@@ -5,19 +5,21 @@
 mod models;
 mod requests;
 mod settings;
+mod templates;
 
 use ocellus_fuzz::check;
 
-use crate::{batch, chat};
+use crate::{batch, chat, serve};
 
 #[test]
 fn settings() {
     use settings::{CONFIG, DEEP_JSON, OPTIONS, REGEX, SCHEMA};
-    check("settings", &[CONFIG, OPTIONS, SCHEMA, REGEX, DEEP_JSON, models::MODEL]);
+    check("settings", &[CONFIG, OPTIONS, SCHEMA, REGEX, DEEP_JSON, models::MODEL, templates::TEMPLATE]);
 }
 
 #[test]
 fn requests() {
     use batch::properties::{JOURNAL, ROWS};
-    check("requests", &[requests::REQUEST, requests::LOCATION, ROWS, JOURNAL, chat::properties::COMMAND]);
+    use requests::{LOCATION, REQUEST};
+    check("requests", &[REQUEST, LOCATION, ROWS, JOURNAL, chat::properties::COMMAND, serve::properties::ACCESS]);
 }
