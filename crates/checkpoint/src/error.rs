@@ -75,6 +75,10 @@ pub enum CheckpointError {
     #[error("cannot fetch {url}: {cause}; check the URL, or download the file and give its path")]
     Unfetchable { url: String, cause: String },
 
+    /// The body at a URL is larger than its caller allows.
+    #[error("cannot fetch {url}: it is larger than the limit of {max_bytes} bytes; raise it, or use a smaller file")]
+    TooLarge { url: String, max_bytes: u64 },
+
     /// The hub is throttling this client. `wait` is the pause that it asked for, in words.
     #[error("the hub is limiting the rate of requests for {model}; wait {wait}, or set HF_TOKEN")]
     RateLimited { model: String, wait: String },
@@ -142,6 +146,7 @@ impl CheckpointError {
             Self::Offline { .. } => "offline",
             Self::InUse { .. } => "in_use",
             Self::Network { .. } | Self::Unfetchable { .. } => "network",
+            Self::TooLarge { .. } => "limit_exceeded",
             Self::RateLimited { .. } => "rate_limited",
             Self::MissingFile { .. } | Self::MissingShard { .. } | Self::NoWeights { .. } => "missing_file",
             Self::LfsPointer { .. } | Self::Invalid { .. } | Self::StaleIndex { .. } => "invalid_checkpoint",

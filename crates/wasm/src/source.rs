@@ -33,13 +33,14 @@ extern "C" {
 }
 
 /// The codes of the store's errors, and of a view's, which pass through the store. Any other is "io".
-const CODES: [&str; 9] = [
+const CODES: [&str; 10] = [
     "access_denied",
     "changed",
     "invalid_checkpoint",
     "missing_file",
     "model_not_found",
     "network",
+    "not_a_number",
     "not_cached",
     "out_of_range",
     "rate_limited",

@@ -57,7 +57,7 @@ impl Guard {
     }
 
     /// A page can point a name of its own at this machine, and is then of the same origin. It cannot do so with an address.
-    fn check_host(&self, headers: &HeaderMap) -> Result<(), Problem> {
+    pub(super) fn check_host(&self, headers: &HeaderMap) -> Result<(), Problem> {
         let authority = headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
         let name = authority.as_ref().map_or("", Authority::host);
         if name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok() || lists(&self.allow_host, name) {
@@ -67,7 +67,7 @@ impl Guard {
         Err(Problem::new("host_not_allowed", message))
     }
 
-    fn check_origin(&self, headers: &HeaderMap) -> Result<(), Problem> {
+    pub(super) fn check_origin(&self, headers: &HeaderMap) -> Result<(), Problem> {
         match headers.get(header::ORIGIN).map(|origin| String::from_utf8_lossy(origin.as_bytes())) {
             Some(origin) if !lists(&self.allow_origin, &origin) => {
                 let message = format!("pages of {origin:?} may not call this server; start it with --allow-origin");
@@ -77,7 +77,7 @@ impl Guard {
         }
     }
 
-    fn check_key(&self, request: &Request) -> Result<(), Problem> {
+    pub(super) fn check_key(&self, request: &Request) -> Result<(), Problem> {
         let Some(key) = self.api_key.as_ref().filter(|_| request.uri().path() != "/health") else { return Ok(()) };
         let sent = request.headers().get(header::AUTHORIZATION).and_then(|it| it.as_bytes().split_at_checked(7));
         match sent.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"bearer ")) {

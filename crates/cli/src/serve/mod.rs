@@ -3,6 +3,8 @@
 mod body;
 mod engine;
 mod guard;
+#[cfg(test)]
+pub mod properties;
 mod queue;
 mod reach;
 mod refusal;

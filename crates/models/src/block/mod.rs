@@ -14,7 +14,7 @@ pub use adapter::{AdapterNames, BlockAdapter};
 pub use settings::{Biases, BlockNames, BlockSettings, Norms, Qkv, Sandwich, Up};
 
 /// The most multiplications for one dispatch of attention, which a weak GPU must finish well within two seconds.
-pub const DISPATCH_WORK: u64 = 1 << 35;
+pub const DISPATCH_WORK: u64 = ocellus_shaders::Heads::DISPATCH_WORK;
 
 #[derive(Module, Debug)]
 pub struct Block {
