@@ -112,6 +112,8 @@ export interface GenerateOptions {
   audio_window?: number;
   /** Have the model think before it answers, where its template has that switch */
   enable_thinking?: boolean;
+  /** Read control tokens that messages spell, such as the end of a turn, as those tokens. For trusted text only */
+  allow_control_tokens?: boolean;
   /** Report each token's log probability */
   logprobs?: boolean;
   /** With logprobs, also report this many of the likeliest tokens at each step */
@@ -122,6 +124,51 @@ export interface GenerateOptions {
  * When a beam search ends. In JSON these are transformers' `true`, `false` and `"never"`.
  */
 export type EarlyStopping = boolean | "never";
+
+/**
+ * The most that one request may bring. Past a limit it is refused with the code "limit_exceeded".
+ */
+export type Limits = {
+/**
+ * The size of a picture, or of a video's frame.
+ */
+megapixels: number,
+/**
+ * The length of a recording.
+ */
+audio_seconds: number,
+/**
+ * The length of a video.
+ */
+video_seconds: number,
+/**
+ * The images, recordings and videos of all messages.
+ */
+media_count: number,
+/**
+ * One attached file or URL that is read whole.
+ */
+file_megabytes: number,
+/**
+ * The pixels of all images and the samples of all recordings, once decoded.
+ */
+decoded_megabytes: number,
+/**
+ * The text of all messages, the body of a request to the server, or a row of a batch.
+ */
+request_megabytes: number,
+/**
+ * The levels of a JSON schema, through its references too.
+ */
+schema_depth: number,
+/**
+ * The sequences of one request: num_beams, or num_return_sequences.
+ */
+beams: number,
+/**
+ * The tokens of prompt and answer. The model's positions and the device's buffers bound them too.
+ */
+context: number, };
 
 /** What each task of Florence-2 gives. */
 export interface Findings {

@@ -106,7 +106,9 @@ fn cached_in_part() -> Hub {
         let index = r#"{"weight_map": {"a": "first", "b": "second"}}"#;
         let files = &mut hub.state().files;
         files.remove(&(commit, WEIGHTS));
-        let added = [(INDEX, index), ("first", commit), ("second", commit)];
+        // Equal shards would share a blob, and the second would need no download.
+        let second = format!("{commit}\n");
+        let added = [(INDEX, index), ("first", commit), ("second", &second)];
         files.extend(added.map(|(file, text)| ((commit, file), text.as_bytes().to_vec())));
     }
     assert_eq!(commit_of(&hub, "first").unwrap(), OLD);
@@ -120,7 +122,7 @@ fn commit_of(hub: &Hub, shard: &str) -> Result<String, CheckpointError> {
     for file in ["config.json", "tokenizer.json", INDEX] {
         block_on(checkpoint.required_text(file))?;
     }
-    block_on(checkpoint.required_text(shard))
+    Ok(block_on(checkpoint.required_text(shard))?.trim_end().into())
 }
 
 #[test]

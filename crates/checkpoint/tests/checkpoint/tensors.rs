@@ -135,7 +135,6 @@ fn a_mutated_file_is_refused_or_wholly_readable() {
         state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         (state >> 33) as usize % limit
     };
-    let (dir, checkpoint) = folder(&[]);
     let (mut accepted, mut refused) = (0, 0);
     for _ in 0..2000 {
         let mut content = sound_file();
@@ -143,7 +142,7 @@ fn a_mutated_file_is_refused_or_wholly_readable() {
             let (at, alphabet) = (below(content.len()), b"0123456789,-e\"[]{}\0\xff");
             content[at] = alphabet[below(alphabet.len())];
         }
-        std::fs::write(dir.path().join(WEIGHTS), &content).unwrap();
+        let (_dir, checkpoint) = folder(&[(WEIGHTS, &content)]);
         match block_on(checkpoint.tensors()) {
             Ok(tensors) => {
                 accepted += 1;

@@ -21,7 +21,7 @@ fn assert_over(result: Result<impl Debug, MediaError>, words: &str) {
 #[test]
 fn pixels_are_limited_in_every_format() {
     let folder = Folder::new();
-    let picture = "-f lavfi -i color=s=1200x1000 -frames:v 1";
+    let picture = "-f lavfi -i color=s=1200x1000,format=rgb24 -frames:v 1";
     for name in ["a.png", "a.jpg", "a.gif", "a.bmp", "a.tiff"] {
         let bytes = read(&folder.make(name, picture));
         assert_over(Image::decode_within(&bytes, all(1)), "1200x1000, over the limit megapixels of 1");
