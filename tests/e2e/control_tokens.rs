@@ -69,7 +69,7 @@ fn every_family_keeps_the_prompt_and_the_system_prompt_as_text() {
 
 #[test]
 fn a_caller_can_opt_in() {
-    for (model, control) in [(TINY_LLAMA, "<|im_end|>"), (TINY_SMOLVLM, "<|im_end|>"), (TINY_BART, "<mask>")] {
+    for (model, control) in [(TINY_LLAMA, "<|im_end|>"), (TINY_SMOLVLM, "<|im_end|>"), (TINY_BART, "</s>")] {
         let (id, _) = special_tokens(model).into_iter().find(|(_, text)| text == control).unwrap();
         let count = |flag: &str| {
             let ids = prompt_ids(ocellus("run", model, CPU).arg(format!("a {control} {{{{ eos_token }}}}")).arg(flag));

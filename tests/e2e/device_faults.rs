@@ -126,7 +126,7 @@ fn a_gpu_that_fails_in_mid_answer_ends_the_command_with_an_error() {
     let (driver, model) = (Driver::build(), roomy_llama());
     for (fault, told) in FATAL {
         let mut command = driver.ocellus("run", model.path(), fault);
-        command.args(["Hi", "--min-new-tokens", "100000", "--max-new-tokens", "100000"]);
+        command.args(["Hi", "--stream", "--min-new-tokens", "100000", "--max-new-tokens", "100000"]);
         let mut program = Running::start(command.stdout(Stdio::piped()).stderr(Stdio::piped()));
         let mut answer = program.0.stdout.take().unwrap();
         answer.read_exact(&mut [0]).expect("the answer begins");

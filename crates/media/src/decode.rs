@@ -49,9 +49,8 @@ fn upright(
     name: &'static str,
     limits: MediaLimits,
 ) -> Result<DynamicImage, MediaError> {
-    if truncation::ends_early(bytes, format) {
-        return Err(MediaError::Damaged { format: name, cause: "the file ends early".into() });
-    }
+    let bytes = truncation::complete(bytes, format)
+        .ok_or_else(|| MediaError::Damaged { format: name, cause: "the file ends early".into() })?;
     let explain = |error| explain(error, name);
     let mut decoder = ImageReader::with_format(Cursor::new(bytes), format).into_decoder().map_err(explain)?;
     check_size(&decoder, limits)?;

@@ -5,21 +5,31 @@ use image::ImageFormat;
 const MARKER: u8 = 0xff;
 const END_OF_IMAGE: u8 = 0xd9;
 
-/// The JPEG decoder paints a missing part grey, and a WebP that has lost its tail has lost its orientation.
-pub(crate) fn ends_early(bytes: &[u8], format: ImageFormat) -> bool {
+/// What to give the decoder, unless the file ends early. The JPEG decoder paints a missing part grey, and a WebP that
+/// has lost its tail has lost its orientation.
+pub(crate) fn complete(bytes: &[u8], format: ImageFormat) -> Option<&[u8]> {
     match format {
-        ImageFormat::Jpeg => !jpeg_is_complete(bytes),
-        ImageFormat::WebP => !riff_is_complete(bytes),
-        _ => false,
+        ImageFormat::Jpeg => jpeg_is_complete(bytes).then_some(bytes),
+        ImageFormat::WebP => complete_riff(bytes),
+        _ => Some(bytes),
     }
 }
 
-/// Whether the file is as long as its header says.
-fn riff_is_complete(bytes: &[u8]) -> bool {
-    match bytes.split_first_chunk() {
-        Some((&[_, _, _, _, a, b, c, d], body)) => body.len() >= u32::from_le_bytes([a, b, c, d]) as usize,
-        None => false,
+/// The file to its stated end, if it and each chunk are as long as they say. The decoder allocates by those lengths.
+fn complete_riff(bytes: &[u8]) -> Option<&[u8]> {
+    let (body, _) = chunk(bytes)?;
+    let mut rest = body.get(4..)?;
+    while rest.len() >= 8 {
+        rest = chunk(rest)?.1;
     }
+    Some(&bytes[..8 + body.len()])
+}
+
+/// The content of the first chunk, and what follows its padding.
+fn chunk(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (&[_, _, _, _, a, b, c, d], rest) = bytes.split_first_chunk()?;
+    let (content, after) = rest.split_at_checked(u32::from_le_bytes([a, b, c, d]) as usize)?;
+    Some((content, after.get(content.len() % 2..).unwrap_or_default()))
 }
 
 /// Whether the main picture reaches its end marker.
