@@ -11,6 +11,10 @@ const CONSTRAINING: &str = "type enum const $ref $defs definitions anyOf oneOf a
     minProperties maxProperties minLength maxLength pattern format minimum maximum exclusiveMinimum exclusiveMaximum \
     multipleOf";
 
+const TYPES: &str = "object array string number integer boolean null";
+/// A shorter one is close to a keyword by chance.
+const SHORTEST_WORD: usize = 4;
+
 /// Other unknown keywords are let through: tools add their own, such as `nullable` and `x-order`.
 pub fn check(root: &Value) -> Result<(), Error> {
     let refuse = |cause: String| Err(Error::InvalidPattern { name: "json_schema", cause });
@@ -29,9 +33,12 @@ pub fn check(root: &Value) -> Result<(), Error> {
                 "anyOf" | "oneOf" | "allOf" | "items" | "prefixItems" | "additionalItems" | "additionalProperties" => {
                     open.push(value);
                 }
-                other if is_known(other) || other.starts_with("x-") => {}
+                other if is_known(other) || other.starts_with("x-") || other.starts_with('$') => {}
                 other => {
-                    if let Some(right) = nearest(other, CONSTRAINING.split(' ')) {
+                    if let Some(right) = nearest(other, CONSTRAINING.split(' '))
+                        && schema.get(right).is_none()
+                        && could_mean(other, value, right)
+                    {
                         return refuse(format!("{other:?} is not a keyword (did you mean {right}?)"));
                     }
                 }
@@ -39,6 +46,23 @@ pub fn check(root: &Value) -> Result<(), Error> {
         }
     }
     Ok(())
+}
+
+/// Whether a `word` that is close to the keyword `right` is used as that, and not as an annotation.
+fn could_mean(word: &str, value: &Value, right: &str) -> bool {
+    let is_type = |name: &Value| TYPES.split(' ').any(|known| name == known);
+    let has_shape = match right {
+        "type" => is_type(value) || value.as_array().is_some_and(|names| names.iter().all(is_type)),
+        // It takes any value, so only the word can tell it from `cost` or `counts`.
+        "const" => word.len() == right.len(),
+        "enum" | "required" | "anyOf" | "oneOf" | "allOf" | "prefixItems" => value.is_array(),
+        "$ref" | "pattern" | "format" => value.is_string(),
+        "$defs" | "definitions" | "properties" | "patternProperties" => value.is_object(),
+        "items" | "additionalItems" | "additionalProperties" => value.is_object() || value.is_boolean(),
+        "uniqueItems" => value.is_boolean(),
+        _ => value.is_number(),
+    };
+    has_shape && (word.len() >= SHORTEST_WORD || right.strip_prefix('$') == Some(word))
 }
 
 #[cfg(test)]
@@ -53,6 +77,8 @@ mod tests {
             (json!({"requierd": ["a"]}), "required"),
             (json!({"properties": {"a": {"anyOf": [{"max_length": 3}]}}}), "maxLength"),
             (json!({"$defs": {"a": {"items": {"ref": "#"}}}}), "$ref"),
+            (json!({"tpye": "string"}), "type"),
+            (json!({"cnost": 3}), "const"),
         ];
         for (schema, right) in cases {
             let message = check(&schema).unwrap_err().to_string();
@@ -69,5 +95,15 @@ mod tests {
             "properties": {"item": {"const": {"typ": 1}, "default": {"typ": 1}, "example": {"typ": 1}}},
         });
         check(&schema).unwrap();
+    }
+
+    #[test]
+    fn annotations_that_are_close_to_a_keyword_are_left_alone() {
+        let schemas = [
+            json!({"definition": "a thing", "$type": "string", "cost": 3, "counts": 3, "num": 1, "types": ["Foo"]}),
+            json!({"num": [1]}),
+            json!({"format": "date", "formal": "yes"}),
+        ];
+        schemas.iter().for_each(|schema| check(schema).unwrap());
     }
 }
