@@ -18,6 +18,11 @@ fn repeated(first: &str, next: &str, times: usize, last: &str) -> String {
 }
 
 #[test]
+fn a_blank_template() {
+    ["", " \n"].into_iter().for_each(assert_template_refused);
+}
+
+#[test]
 fn a_template_that_never_ends() {
     assert_template_refused("{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}");
     assert_template_refused("{% for i in range(10 ** 12) %}{% endfor %}");
@@ -29,6 +34,8 @@ fn a_template_that_builds_a_huge_text() {
     assert_template_refused("{{ 'a' * 10 ** 7 }}");
     assert_template_refused("{{ 'a' * 10 ** 12 }}");
     assert_template_refused(&repeated("'a'", "n.x ~ n.x", 64, "n.x"));
+    // Four megabytes, which the fuel would pay for.
+    assert_template_refused(&repeated("'a'", "n.x + n.x", 22, "1"));
     assert_template_refused(&repeated("[1]", "[n.x, n.x]", 30, "n.x | tojson"));
 }
 

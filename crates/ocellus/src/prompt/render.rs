@@ -46,7 +46,7 @@ pub fn render(model: &Loaded, messages: &[Message], shield: &Shield, options: &O
         let messages = messages.iter().map(|message| json!({"role": message.role, "content": content(message)}));
         let mut variables = model.tokenizer.named_tokens().clone();
         variables.extend(options.enable_thinking.map(|on| ("enable_thinking".into(), on.into())));
-        return template.render(messages.collect(), &variables);
+        return template.render(messages.collect(), &variables, model.context());
     }
     let only_text = if let [only @ Message { role: Role::User, .. }] = messages { joined(&only.parts) } else { None };
     only_text.ok_or_else(|| {

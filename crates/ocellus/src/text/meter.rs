@@ -13,15 +13,16 @@ const MAX_DEPTH: usize = 32;
 const WHOLE: &str = "$whole";
 const LENGTHS: &str = "$lengths";
 
-pub fn add_filters(environment: &mut Environment<'_>) {
-    environment.add_filter(WHOLE, |state: &State, operands: &Value| {
-        pass_on(operands, |operand| match operand.as_str() {
+/// No operand may be a text of more than `longest` bytes, since fuel alone lets one double until it fills the memory.
+pub fn add_filters(environment: &mut Environment<'_>, longest: usize) {
+    environment.add_filter(WHOLE, move |state: &State, operands: &Value| {
+        pass_on(operands, longest, |operand| match operand.as_str() {
             Some(text) => state.consume_fuel(text.len() as u64 / 64),
             None => charge(state, operand, 0),
         })
     });
-    environment.add_filter(LENGTHS, |state: &State, operands: &Value| {
-        pass_on(operands, |operand| match operand.as_str() {
+    environment.add_filter(LENGTHS, move |state: &State, operands: &Value| {
+        pass_on(operands, longest, |operand| match operand.as_str() {
             Some(_) => Ok(()),
             None => state.consume_fuel(operand.len().unwrap_or(0) as u64),
         })
@@ -29,8 +30,11 @@ pub fn add_filters(environment: &mut Environment<'_>) {
 }
 
 /// Gives them back last first, since unpacking leaves the first on top of the stack.
-fn pass_on(operands: &Value, pay: impl Fn(&Value) -> Result<(), Error>) -> Result<Value, Error> {
+fn pass_on(operands: &Value, longest: usize, pay: impl Fn(&Value) -> Result<(), Error>) -> Result<Value, Error> {
     let mut operands: Vec<Value> = operands.try_iter()?.collect();
+    if operands.iter().filter_map(Value::as_str).any(|text| text.len() > longest) {
+        return Err(Error::new(ErrorKind::OutOfFuel, "a text is too long"));
+    }
     operands.iter().try_for_each(pay)?;
     operands.reverse();
     Ok(Value::from(operands))

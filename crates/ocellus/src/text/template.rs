@@ -15,8 +15,12 @@ use crate::Error;
 const NAME: &str = "chat template";
 /// For one prompt. An instruction costs one, and so do 64 bytes, so this is a second of an endless loop or 640 MB of text.
 const FUEL: u64 = 10_000_000;
-/// More for each message, up to three times as much in all. Gemma 4's template looks back over all messages at each.
+/// More for each message, up to three times as much in all.
 const FUEL_PER_MESSAGE: u64 = 10_000;
+/// Times the square of their number. Gemma 4's template looks back over all messages at each, which takes 3.5 of this.
+const FUEL_PER_PAIR: u64 = 5;
+/// The least that a message takes with its role and its marks.
+const TOKENS_PER_MESSAGE: usize = 4;
 const MAX_RECURSION: usize = 200;
 /// What a template may write beyond four times the messages' length. Tokenising takes a hundred times the text's memory.
 const MAX_OWN_BYTES: usize = 256 << 10;
@@ -53,9 +57,12 @@ impl ChatTemplate {
     /// Tries it on a greeting, so that one that never ends is refused before the weights are read. Any other failure
     /// may be the greeting's fault.
     fn new(file: &'static str, source: &str) -> Result<Self, Error> {
+        if source.trim().is_empty() {
+            return Err(Error::Template(format!("in {file}, the template is blank; restore it, or remove it")));
+        }
         let template = Self::compile(file, source, jiff::Zoned::now).map_err(|error| failed(file, &error))?;
         let tokens = Map::from_iter(["bos_token", "eos_token"].map(|name| (name.to_owned(), json!(""))));
-        match template.run(vec![json!({"role": "user", "content": "Hello"})], &tokens) {
+        match template.run(vec![json!({"role": "user", "content": "Hello"})], &tokens, FUEL) {
             Err(error) if is_endless(&error) => Err(failed(file, &error)),
             _ => Ok(template),
         }
@@ -66,7 +73,6 @@ impl ChatTemplate {
         bounds::check_source(source, &syntax)?;
         let mut environment = Environment::new();
         environment.set_recursion_limit(MAX_RECURSION);
-        meter::add_filters(&mut environment);
         // It would print every variable, unmetered.
         environment.remove_global("debug");
         environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
@@ -91,15 +97,30 @@ impl ChatTemplate {
         self.source.contains(variable)
     }
 
-    /// Renders `messages` and the opening of the assistant's turn.
-    pub fn render(&self, messages: Vec<Value>, variables: &Map<String, Value>) -> Result<String, Error> {
-        self.run(messages, variables).map_err(|error| failed(self.file, &error))
+    /// Renders `messages` and the opening of the assistant's turn. The model's `context` bounds the work.
+    pub fn render(
+        &self,
+        messages: Vec<Value>,
+        variables: &Map<String, Value>,
+        context: usize,
+    ) -> Result<String, Error> {
+        let (count, may_fit) = (messages.len() as u64, messages.len() <= context / TOKENS_PER_MESSAGE);
+        let pairs = if may_fit { count * count } else { 0 };
+        let fuel = (FUEL + FUEL_PER_MESSAGE * count).min(3 * FUEL) + FUEL_PER_PAIR * pairs;
+        self.run(messages, variables, fuel).map_err(|error| match is_endless(&error) && !may_fit {
+            true => Error::InvalidRequest(format!(
+                "{count} messages are too many for a context of {context} tokens; leave some out"
+            )),
+            false => failed(self.file, &error),
+        })
     }
 
-    fn run(&self, messages: Vec<Value>, variables: &Map<String, Value>) -> Result<String, minijinja::Error> {
+    fn run(&self, messages: Vec<Value>, variables: &Map<String, Value>, fuel: u64) -> Result<String, minijinja::Error> {
         let given: usize = messages.iter().map(|message| message.to_string().len()).sum();
+        let longest = MAX_OWN_BYTES + 4 * given;
         let mut environment = self.environment.clone();
-        environment.set_fuel(Some((FUEL + FUEL_PER_MESSAGE * messages.len() as u64).min(3 * FUEL)));
+        environment.set_fuel(Some(fuel));
+        meter::add_filters(&mut environment, longest);
         let mut context = variables.clone();
         context.insert("messages".into(), messages.into());
         context.insert("add_generation_prompt".into(), true.into());
@@ -111,7 +132,7 @@ impl ChatTemplate {
         meter::insert_charges(&mut instructions);
         let (root, mut text) = (minijinja::Value::from(Serde(&context)), String::new());
         eval(&environment, &instructions, root, &blocks, &mut make_string_output(&mut text), AutoEscape::None)?;
-        if text.len() > MAX_OWN_BYTES + 4 * given {
+        if text.len() > longest {
             return Err(minijinja::Error::new(ErrorKind::OutOfFuel, "the prompt is too long"));
         }
         Ok(text)
@@ -153,6 +174,8 @@ mod tests {
     use serde::Deserialize;
     use serde_json::{Map, Value};
 
+    const CONTEXT: usize = 131_072;
+
     #[derive(Deserialize)]
     struct Case {
         template: String,
@@ -167,7 +190,7 @@ mod tests {
         assert!(!cases.is_empty());
         for Case { template, messages, expected } in cases {
             let template = super::ChatTemplate::new("a file", &template).unwrap();
-            assert_eq!(template.render(messages, &Map::new()).unwrap(), expected);
+            assert_eq!(template.render(messages, &Map::new(), CONTEXT).unwrap(), expected);
         }
     }
 
@@ -179,7 +202,19 @@ mod tests {
         let messages = vec![serde_json::json!({"role": "user", "content": "a"}); 1500];
         let expected: String = (0..1500).rev().map(|left| format!("a{left}")).collect();
         let template = super::ChatTemplate::new("a file", source).unwrap();
-        assert_eq!(template.render(messages, &Map::new()).unwrap(), expected);
+        assert_eq!(template.render(messages, &Map::new(), CONTEXT).unwrap(), expected);
+    }
+
+    /// The loop is as in Gemma 4's template.
+    #[test]
+    fn the_fuel_follows_a_conversation_that_may_fit_the_context() {
+        let source = "{% set n = namespace(found=true) %}{% for m in messages %}{% for j in range(loop.index0) %}\
+            {% if not n.found %}?{% endif %}{% endfor %}{{ m.content }}{% endfor %}";
+        let messages = vec![serde_json::json!({"role": "user", "content": "a"}); 3500];
+        let template = super::ChatTemplate::new("a file", source).unwrap();
+        assert_eq!(template.render(messages.clone(), &Map::new(), CONTEXT).unwrap(), "a".repeat(3500));
+        let refusal = template.render(messages, &Map::new(), 4096).unwrap_err().to_string();
+        assert!(refusal.contains("3500 messages are too many"), "{refusal}");
     }
 
     /// The templates are not ours to keep, so this runs only when `OCELLUS_SHARED` names their folder.
@@ -196,8 +231,11 @@ mod tests {
             let json: Value = serde_json::from_str(&text).unwrap_or_default();
             let template =
                 super::ChatTemplate::compile("a file", json["chat_template"].as_str().unwrap_or(&text), now).unwrap();
-            let rendered =
-                template.render(case["messages"].as_array().unwrap().clone(), case["tokens"].as_object().unwrap());
+            let rendered = template.render(
+                case["messages"].as_array().unwrap().clone(),
+                case["tokens"].as_object().unwrap(),
+                CONTEXT,
+            );
             let hash = |text: &String| {
                 let digest = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
                 digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect::<String>()
