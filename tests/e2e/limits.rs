@@ -13,6 +13,7 @@ use tempfile::TempDir;
 use crate::batch::{partly_failing, records};
 use crate::command::{CAT, CPU, Expect, TINY_GEMMA4, TINY_LLAMA, TINY_QWEN2_VL, ask, input, ocellus, program, root};
 use crate::dialogue::{greeting, with};
+use crate::json_file::JsonFile;
 use crate::log::Log;
 use crate::server::{COMPLETIONS, Server};
 
@@ -167,6 +168,33 @@ fn too_many_media_are_refused_before_any_is_read() {
     let broken = json!({"type": "image_url", "image_url": {"url": "data:image/png;base64,!"}});
     let request = json!({"messages": [{"role": "user", "content": vec![broken; 1001]}]});
     Server::start(TINY_QWEN2_VL, &[]).post(&request).assert_refused(400, "limit_exceeded");
+}
+
+#[test]
+fn the_images_of_a_config_keep_the_limits() {
+    let folder = tempfile::tempdir().unwrap();
+    for case in cases(&folder).iter().filter(|case| ["file_megabytes", "decoded_megabytes"].contains(&case.name)) {
+        // The second is not reached.
+        let images = json!([case.media[0].1, "absent.png"]);
+        let config = JsonFile::new(json!({"pipeline_class": "Qwen2VlPipeline", "image_path": images}));
+        ask(case.model).args(config.as_config()).arg(case.flag(case.values[0])).assert_refused(&case.remedy());
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_recording_from_a_named_pipe_is_bounded_as_a_file() {
+    let sound = fs::read(root().join(crate::command::SOUND)).unwrap();
+    let piped = |megabytes: u64| {
+        let ((reader, mut writer), sound) = (std::io::pipe().unwrap(), sound.clone());
+        std::thread::spawn(move || writer.write_all(&sound));
+        let mut command = ask(TINY_GEMMA4);
+        command.args(["--audio=/dev/stdin", "--max-new-tokens=2"]).stdin(reader);
+        command.arg(format!("--limit=file_megabytes={megabytes}"));
+        command
+    };
+    piped(0).assert_refused("file_megabytes");
+    piped(1).stdout_text();
 }
 
 #[test]

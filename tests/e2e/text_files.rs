@@ -105,3 +105,44 @@ fn misspelt_keys_of_a_request_to_the_server() {
         assert!(error["message"].as_str().unwrap().ends_with(&format!("did you mean {right}?")), "{error}");
     }
 }
+
+#[test]
+fn misspelt_keys_inside_a_request() {
+    let server = Server::start(TINY_LLAMA, &[]);
+    let saying = |part: Value| json!({"messages": [{"role": "user", "content": [part]}]});
+    let cases = [
+        (json!({"messages": [{"role": "assistant", "contnet": "Hi"}]}), "content"),
+        (json!({"messages": [{"rol": "user", "content": "Hi"}]}), "role"),
+        (saying(json!({"type": "text", "txet": "Hi"})), "text"),
+        (saying(json!({"tpye": "text", "text": "Hi"})), "type"),
+        (saying(json!({"type": "image_url", "image_url": {"uri": "a.png"}})), "url"),
+        (json!({"response_format": {"type": "json_schema", "json_schema": {"shema": {}}}}), "schema"),
+        (json!({"chat_template_kwargs": {"enable_thinkng": true}}), "enable_thinking"),
+    ];
+    for (fields, right) in cases {
+        let error = server.post(&with(greeting(), fields)).assert_refused(400, "invalid_request");
+        assert!(error["message"].as_str().unwrap().ends_with(&format!("did you mean {right}?")), "{error}");
+    }
+}
+
+#[test]
+fn utf16_without_its_mark_is_named() {
+    let [_, little, big] = as_on_windows(&jsonl(&[greeting()]));
+    for bytes in [&little[2..], &big[2..]] {
+        let file = JsonFile::new("");
+        fs::write(file.path(), bytes).unwrap();
+        ask(TINY_LLAMA).args(file.as_config()).assert_refused("UTF-16");
+        ocellus("batch", TINY_LLAMA, CPU).arg(file.path()).assert_refused("UTF-16");
+        for subcommand in ["run", "chat"] {
+            ocellus(subcommand, TINY_LLAMA, CPU).stdin(input(bytes)).assert_refused("UTF-16");
+        }
+    }
+}
+
+#[test]
+fn requests_of_several_lines_each_are_refused_with_the_way_out() {
+    let rows = format!("\n{0:#}\n{0:#}\n", greeting());
+    for culprit in ["line 2 is not JSON", "jq -c"] {
+        ocellus("batch", TINY_LLAMA, CPU).arg("-").stdin(input(&rows)).assert_refused(culprit);
+    }
+}

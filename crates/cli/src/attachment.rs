@@ -200,8 +200,8 @@ impl Attachment {
         let limits = all.media();
         let whole = || self.location.bytes(all.file_megabytes);
         Ok(match (self.kind, self.location.path()) {
-            (Input::Audio, Some(path)) => Part::Audio(Audio::open_within(path, limits)?),
-            (Input::Audio, None) => {
+            (Input::Audio, Some(path)) if !self.location.is_pipe() => Part::Audio(Audio::open_within(path, limits)?),
+            (Input::Audio, _) => {
                 let bytes = whole()?;
                 Part::Audio(match Audio::decode_within(&bytes, limits) {
                     // ffmpeg has the other codecs, and takes only files.

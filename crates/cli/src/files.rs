@@ -2,12 +2,13 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use ocellus::{Config, Image};
+use ocellus::{Config, Input};
 
+use crate::attachment::{Attachment, Location};
 use crate::failure::Failure;
 
 /// Far above any config or schema, and far below a checkpoint that is named by mistake.
@@ -17,16 +18,17 @@ pub fn unreadable(what: &str, path: &Path, cause: impl Display) -> Failure {
     Failure::Other(format!("cannot read the {what} {}: {cause}", path.display()))
 }
 
-fn read_image(what: &str, path: &Path) -> Result<Image, Failure> {
-    let bytes = std::fs::read(path).map_err(|error| unreadable(what, path, format!("{error}; check the path")))?;
-    Image::decode_within(&bytes, crate::limits::get().media()).map_err(|error| unreadable(what, path, error))
+/// For an error in opening a file or in reading it through [`utf8`].
+pub fn failed_read(what: &str, path: &Path, error: &io::Error) -> Failure {
+    let remedy = if error.kind() == io::ErrorKind::InvalidData { "" } else { "; check the path" };
+    unreadable(what, path, format!("{error}{remedy}"))
 }
 
 pub fn read_text(what: &str, path: &Path) -> Result<String, Failure> {
     let mut bytes = Vec::new();
     File::open(path)
-        .and_then(|file| utf8(file).take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| unreadable(what, path, format!("{error}; check the path")))?;
+        .and_then(|file| utf8(file)?.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| failed_read(what, path, &error))?;
     if bytes.len() as u64 > MAX_TEXT_BYTES {
         return Err(unreadable(what, path, format!("it is larger than {} MiB; check the path", MAX_TEXT_BYTES >> 20)));
     }
@@ -34,8 +36,27 @@ pub fn read_text(what: &str, path: &Path) -> Result<String, Failure> {
 }
 
 /// Drops a byte-order mark, and converts the UTF-16 that one announces. Other bytes stay as they are.
-pub fn utf8<R: Read>(source: R) -> impl Read {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source)
+pub fn utf8(source: impl Read + 'static) -> io::Result<Box<dyn BufRead>> {
+    let mut source = BufReader::new(source);
+    match source.fill_buf()? {
+        // Decoding reads ahead, and would wait on a program that sends one short line. Only a mark calls for it.
+        [0xef | 0xfe | 0xff, ..] => {
+            let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
+            Ok(Box::new(BufReader::new(decoded)))
+        }
+        start if is_utf16(start) => {
+            let cause = "it looks like UTF-16 without a byte-order mark; save it as UTF-8, or with the mark";
+            Err(io::Error::new(io::ErrorKind::InvalidData, cause))
+        }
+        _ => Ok(Box::new(source)),
+    }
+}
+
+/// UTF-16 has a zero beside each ASCII character, but not the pairs of zeros that binary files have.
+fn is_utf16(start: &[u8]) -> bool {
+    let units = start.as_chunks::<2>().0;
+    let narrow = units.iter().filter(|unit| unit.contains(&0)).count();
+    narrow > units.len() / 4 && !units.contains(&[0, 0])
 }
 
 /// A path that a file in `folder` names. Other runtimes take it from the working folder, so that comes first.
@@ -62,9 +83,8 @@ impl ConfigFile {
         self.config.images.iter().map(|path| self.locate(path))
     }
 
-    pub fn images(&self) -> Result<Vec<Image>, Failure> {
-        crate::limits::get().check_media_count(self.config.images.len())?;
-        self.image_paths().map(|path| read_image("config's image", &path)).collect()
+    pub fn images(&self) -> Vec<Attachment> {
+        self.image_paths().map(|path| Attachment { kind: Input::Image, location: Location::File(path) }).collect()
     }
 
     /// The folder or hub id that it names, if any.

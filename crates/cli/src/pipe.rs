@@ -9,10 +9,11 @@ use crate::files;
 pub fn read_prompt() -> Result<Option<String>, Failure> {
     let refuse = |cause: &str| Failure::Other(format!("cannot read the prompt from standard input: {cause}"));
     let (limits, mut bytes) = (crate::limits::get(), Vec::new());
-    let mut pipe = files::utf8(io::stdin()).take(limits.request_bytes().saturating_add(1));
-    pipe.read_to_end(&mut bytes).map_err(|error| refuse(&error.to_string()))?;
+    files::utf8(io::stdin())
+        .and_then(|pipe| pipe.take(limits.request_bytes().saturating_add(1)).read_to_end(&mut bytes))
+        .map_err(|error| refuse(&error.to_string()))?;
     limits.check_request(bytes.len())?;
-    // UTF-16 without its mark is valid UTF-8, with a zero beside each letter.
+    // Zeros are valid UTF-8, but no prompt has them.
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     let text = text.ok_or_else(|| {
         refuse("it is not UTF-8 text; for a picture or a recording, write `--image -` or `--audio -`")

@@ -1,7 +1,8 @@
 //! Why one request failed, in a command that goes on to the next.
 
-use ocellus::Error;
+use ocellus::{Error, nearest};
 use serde::Serialize;
+use serde_json::Value;
 
 #[derive(Debug, Serialize)]
 pub struct Problem {
@@ -30,6 +31,13 @@ impl Problem {
     /// `complaint` continues a sentence that begins with the field.
     pub fn in_field(field: &str, complaint: &str) -> Self {
         Self::new("invalid_request", format!("{field} {complaint}")).at(field)
+    }
+
+    /// If `object`, which is at `field`, lacks the key `wanted` and has one that is close to it.
+    pub fn misspelt(object: &Value, field: &str, wanted: &str) -> Option<Self> {
+        let fields = object.as_object().filter(|fields| !fields.contains_key(wanted))?;
+        let wrong = fields.keys().find(|key| nearest(key, [wanted]).is_some())?;
+        Some(Self::in_field(field, &format!("has {wrong:?}; did you mean {wanted}?")))
     }
 
     pub fn at(self, field: &str) -> Self {

@@ -97,7 +97,7 @@ fn request(arguments: &Arguments, file: Option<ConfigFile>, scratch: &mut Scratc
     let mut turn = Message::user();
     turn.parts = arguments.media.read(scratch)?;
     if let Some(file) = file.as_ref().filter(|_| turn.parts.is_empty()) {
-        turn = file.images()?.into_iter().fold(turn, Message::image);
+        turn.parts = crate::limits::read_media(&file.images(), scratch)?;
     }
     turn.parts.extend(prompt(arguments, file.and_then(|file| file.config.prompt))?.map(Part::Text));
     if turn.parts.is_empty() {

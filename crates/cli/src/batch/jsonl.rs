@@ -15,7 +15,7 @@ use crate::files::{self, unreadable};
 
 /// A row that cannot be read is still a row. Only a file in which none can is refused.
 pub fn rows(path: &Path, keys: &mut Keys) -> Result<Vec<Row>, Failure> {
-    let bytes = read(path).map_err(|it| unreadable("input", path, format!("{it}; check the path")))?;
+    let bytes = read(path).map_err(|error| files::failed_read("input", path, &error))?;
     let folder: Arc<Path> = path.parent().unwrap_or(Path::new("")).into();
     let (mut has_request, mut misspelt) = (false, None);
     let mut row = |(index, text): (usize, &[u8])| {
@@ -42,10 +42,19 @@ pub fn rows(path: &Path, keys: &mut Keys) -> Result<Vec<Row>, Failure> {
     };
     if !has_request {
         let example = r#"{"messages": [{"role": "user", "content": "Hello"}]}"#;
-        let hint = misspelt.map(|name| format!("; did you mean messages for {name:?}?")).unwrap_or_default();
+        let hint = misspelt.map(|name| format!("; did you mean messages for {name:?}?"));
+        let hint = hint.or_else(|| syntax_hint(&bytes)).unwrap_or_default();
         return Err(unreadable("input", path, format!("no line of it is a request, such as {example}{hint}")));
     }
     Ok(rows)
+}
+
+/// About the first line that is not JSON, unless the file is JSON as a whole.
+fn syntax_hint(bytes: &[u8]) -> Option<String> {
+    let fault = |(index, line): (usize, &[u8])| Some((index + 1, parse_json::<Value>(line).err()?));
+    let (line, error) = lines(bytes).find_map(fault).filter(|_| !is_json(bytes))?;
+    let error = error.to_string().replace(" line 1 column", " column");
+    Some(format!("; line {line} is not JSON ({error}); put each request on one line, as `jq -c .` does"))
 }
 
 /// Those that are not blank, with their places. Files that were joined have a byte-order mark where each began.
@@ -63,5 +72,5 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
     let source: Box<dyn Read> =
         if path.as_os_str() == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
     let mut bytes = Vec::new();
-    files::utf8(source).read_to_end(&mut bytes).map(|_| bytes)
+    files::utf8(source)?.read_to_end(&mut bytes).map(|_| bytes)
 }

@@ -1,7 +1,7 @@
 //! The lines of a chat: edited and remembered on a terminal, or taken from a pipe as they are.
 
 use std::fmt::Display;
-use std::io::{self, BufRead, BufReader, IsTerminal};
+use std::io::{self, BufRead, IsTerminal};
 use std::path::PathBuf;
 use std::{env, fs};
 
@@ -79,7 +79,10 @@ impl Lines {
     fn line(&mut self, prompt: &str) -> rustyline::Result<String> {
         match &mut self.editor {
             Some(editor) => editor.readline(prompt),
-            None => Ok(self.pipe.get_or_insert_with(open_pipe).lines().next().ok_or(ReadlineError::Eof)??),
+            None => {
+                let pipe = self.pipe.take().map_or_else(|| files::utf8(io::stdin()), Ok)?;
+                Ok(self.pipe.insert(pipe).lines().next().ok_or(ReadlineError::Eof)??)
+            }
         }
     }
 
@@ -93,13 +96,6 @@ impl Lines {
             self.history = None;
         }
     }
-}
-
-/// Decoding reads ahead, and would wait on a program that sends one short line. Only a byte-order mark calls for it.
-fn open_pipe() -> Box<dyn BufRead> {
-    let mut stdin = io::stdin().lock();
-    let is_marked = matches!(stdin.fill_buf(), Ok([0xef | 0xfe | 0xff, ..]));
-    if is_marked { Box::new(BufReader::new(files::utf8(stdin))) } else { Box::new(stdin) }
 }
 
 fn history_file() -> Option<PathBuf> {

@@ -45,6 +45,9 @@ fn turn(message: &Value, field: &str) -> Result<Turn, Problem> {
     if let Some(name) = ["images", "audios", "videos", "image", "audio", "video"].into_iter().find(holds) {
         return Err(Problem::in_field(&format!("{field}.{name}"), "is not read; give media as parts of the content"));
     }
+    if let Some(problem) = ["role", "content"].into_iter().find_map(|key| Problem::misspelt(message, field, key)) {
+        return Err(problem);
+    }
     let role = match message["role"].as_str() {
         Some("system" | "developer") => Role::System,
         Some("user") => Role::User,
@@ -68,7 +71,12 @@ fn turn(message: &Value, field: &str) -> Result<Turn, Problem> {
 fn piece(part: &Value, field: &str) -> Result<Piece, Problem> {
     let name = part["type"].as_str().unwrap_or_default();
     let own = &part[name];
-    let lacks = |what: &str| Problem::in_field(&format!("{field}.{name}"), &format!("must be {what}"));
+    let lacks = |what: &str| {
+        let inner = format!("{field}.{name}");
+        let keys = [(part, field, name), (part, field, "url"), (own, &inner, "url"), (own, &inner, "data")];
+        let misspelt = keys.into_iter().find_map(|(object, field, key)| Problem::misspelt(object, field, key));
+        misspelt.unwrap_or_else(|| Problem::in_field(&inner, &format!("must be {what}")))
+    };
     let kind = match name {
         "text" | "refusal" => return own.as_str().map(|text| Piece::Text(text.into())).ok_or_else(|| lacks("a text")),
         "input_audio" => {
@@ -82,7 +90,8 @@ fn piece(part: &Value, field: &str) -> Result<Piece, Problem> {
         "video_url" | "video" => Input::Video,
         _ => {
             let types = "must be text, image_url, input_audio, audio_url or video_url";
-            return Err(Problem::in_field(&format!("{field}.type"), types));
+            let misspelt = Problem::misspelt(part, field, "type");
+            return Err(misspelt.unwrap_or_else(|| Problem::in_field(&format!("{field}.type"), types)));
         }
     };
     let address = [&own["url"], own, &part["url"], &part["path"]].into_iter().find_map(Value::as_str);

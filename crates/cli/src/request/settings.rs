@@ -72,7 +72,10 @@ fn translate<'a>(
         "chat_template_kwargs" => {
             match value.as_object().filter(|it| it.len() == 1).and(value.get("enable_thinking")) {
                 Some(thinks) => ("enable_thinking", thinks.clone()),
-                None => return Err(Problem::in_field(name, "may hold only enable_thinking")),
+                None => {
+                    let misspelt = Problem::misspelt(value, name, "enable_thinking");
+                    return Err(misspelt.unwrap_or_else(|| Problem::in_field(name, "may hold only enable_thinking")));
+                }
             }
         }
         "tools" if fields.get("tool_choice").is_some_and(|choice| *choice == "none") => return Ok(None),
@@ -98,7 +101,10 @@ fn schema(format: &Value) -> Result<Option<Value>, Problem> {
         (Some("text"), _) => Ok(None),
         (Some("json_object"), _) => Ok(Some(any_object)),
         (Some("json_schema"), wrapper) if wrapper["schema"].is_object() => Ok(Some(wrapper["schema"].clone())),
-        (Some("json_schema"), _) => Err(Problem::in_field("response_format.json_schema.schema", "must be an object")),
-        _ => Err(Problem::in_field("response_format.type", "must be text, json_object or json_schema")),
+        (Some("json_schema"), wrapper) => Err(Problem::misspelt(format, "response_format", "json_schema")
+            .or_else(|| Problem::misspelt(wrapper, "response_format.json_schema", "schema"))
+            .unwrap_or_else(|| Problem::in_field("response_format.json_schema.schema", "must be an object"))),
+        _ => Err(Problem::misspelt(format, "response_format", "type")
+            .unwrap_or_else(|| Problem::in_field("response_format.type", "must be text, json_object or json_schema"))),
     }
 }
