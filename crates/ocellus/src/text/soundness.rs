@@ -106,17 +106,16 @@ fn check_steps(step: &Value) -> tokenizers::Result<()> {
         Some(name) => step["special_tokens"][name].is_object(),
         None => piece["Sequence"]["id"] == "A",
     };
-    let kind = step["type"].as_str().unwrap_or_default();
-    let is_sound = match kind {
-        "TemplateProcessing" => step["single"].as_array().is_none_or(|pieces| pieces.iter().all(is_defined)),
-        "Precompiled" => serde_json::from_str::<Precompiled>(&step.to_string()).is_ok(),
-        "FixedLength" => step["length"] != 0,
-        // This decoder reads before the start of a short text.
-        "Strip" => step["stop"].as_u64().is_none_or(|count| count == 0),
-        _ => true,
-    };
+    // Steps are told by their fields, since `tokenizers` takes some whatever their `type` says, and even as lists.
+    let is_sound = !step.is_array()
+        && step["single"].as_array().is_none_or(|pieces| pieces.iter().all(is_defined))
+        && (step.get("precompiled_charsmap").is_none() && step["type"] != "Precompiled"
+            || serde_json::from_str::<Precompiled>(&step.to_string()).is_ok())
+        && step["length"] != 0
+        // The decoder `Strip` reads before the start of a short text.
+        && step["stop"].as_u64().is_none_or(|count| count == 0);
     if !is_sound {
-        return Err(format!("its {kind} step cannot be run").into());
+        return Err(format!("its {} step cannot be run", step["type"].as_str().unwrap_or("unnamed")).into());
     }
     let lists = step.as_object().into_iter().flat_map(|fields| fields.values()).filter_map(Value::as_array);
     lists.flatten().try_for_each(check_steps)

@@ -10,6 +10,7 @@ mod mp3;
 mod mp4;
 mod ogg;
 mod packets;
+mod vorbis;
 mod wav;
 
 use std::io::{self, Read, Seek, SeekFrom};

@@ -1,5 +1,7 @@
 //! Ogg files, which may be a chain of several recordings.
 
+use std::collections::HashMap;
+
 use symphonia::core::checksum::Crc32;
 use symphonia::core::errors::Error;
 use symphonia::core::formats::FormatReader;
@@ -7,7 +9,7 @@ use symphonia::core::io::Monitor;
 use symphonia::default::formats::OggReader;
 
 use super::packets::{Decoder, sound_track};
-use super::{Mixer, Source, damaged, ends_early, field, from_symphonia, position_of, read_at, seekable};
+use super::{Mixer, Source, damaged, ends_early, field, from_symphonia, position_of, read_at, seekable, vorbis};
 use crate::MediaError;
 
 const FORMAT: &str = "this kind of Ogg";
@@ -41,7 +43,7 @@ pub(super) fn decode(source: &mut impl Source, length: u64, mixer: &mut Mixer) -
 /// Checks that every page is whole and in its place, and then that the codec is decoded here.
 fn check_pages(source: &mut impl Source, length: u64) -> Result<(), MediaError> {
     let (mut position, mut foreign) = (0, None);
-    let mut last_numbers = std::collections::HashMap::new();
+    let (mut last_numbers, mut packets, mut is_safe) = (HashMap::new(), HashMap::new(), true);
     while position < length {
         let header = read_at(source, position, HEADER_BYTES as u64 + 255)?;
         if !b"OggS".starts_with(&header[..header.len().min(4)]) {
@@ -74,7 +76,26 @@ fn check_pages(source: &mut impl Source, length: u64) -> Result<(), MediaError> 
             // Only a gap after the two pages of headers is allowed: a recording of a broadcast has one there.
             return Err(damaged("a page is missing"));
         }
+        let unfinished: &mut Vec<u8> = packets.entry(stream).or_default();
+        let continues_a_packet = page[5] & 1 != 0;
+        if !continues_a_packet {
+            unfinished.clear();
+        }
+        is_safe &= has_safe_packets(sizes, &page[body..], unfinished);
         position += size as u64;
     }
-    foreign.map_or(Ok(()), |&(_, format)| Err(MediaError::UnsupportedAudio { format }))
+    let unsupported = foreign.map(|&(_, format)| format).or((!is_safe).then_some(FORMAT));
+    unsupported.map_or(Ok(()), |format| Err(MediaError::UnsupportedAudio { format }))
+}
+
+/// Judges the packets that end in a page's `body`, which has segments of these `sizes`.
+fn has_safe_packets(sizes: &[u8], mut body: &[u8], unfinished: &mut Vec<u8>) -> bool {
+    sizes.iter().all(|&size| {
+        let segment = body.split_off(..usize::from(size)).unwrap_or_default();
+        // Only codebooks are kept past their first segment.
+        if unfinished.is_empty() || unfinished.starts_with(vorbis::SETUP) {
+            unfinished.extend_from_slice(segment);
+        }
+        size == u8::MAX || vorbis::is_safe(&std::mem::take(unfinished))
+    })
 }
