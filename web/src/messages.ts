@@ -61,6 +61,12 @@ function takePart(part: unknown, where: string, signal: AbortSignal, limits: Lim
     if (given === undefined || isValid) return given as number | undefined;
     throw invalid(`${where}.${name}`, given, isWhole ? "give a whole number" : "give a number");
   };
+  // A misspelt setting would otherwise be left at its default.
+  const allowOnly = (...names: string[]) => {
+    const stray = Object.keys(part).find((key) => part[key] != null && !["type", type, ...names].includes(key));
+    if (stray === undefined) return;
+    throw new OcellusError("invalid_request", `${where} has the key ${shown(stray)}; it takes ${names.join(" and ")}`);
+  };
   const url = isRecord(value) ? value.url : value;
 
   switch (type) {
@@ -74,6 +80,7 @@ function takePart(part: unknown, where: string, signal: AbortSignal, limits: Lim
       return async (turn) => ({ type: "image", index: await image(turn) });
     }
     case "audio": {
+      allowOnly("sample_rate", "channels");
       const layout = { sample_rate: number("sample_rate", true), channels: number("channels", true) };
       return takeAudio(value, layout, origin, limits);
     }
@@ -83,6 +90,7 @@ function takePart(part: unknown, where: string, signal: AbortSignal, limits: Lim
       return takeAudio(fromBase64(data, origin), {}, origin, limits);
     }
     case "video":
+      allowOnly("fps");
       return takeVideo(value, number("fps", false), origin, limits);
     case "video_url":
       return takeVideo(url, undefined, origin, limits);

@@ -98,6 +98,7 @@ modelTest("video: what is no video is refused, after which the model still answe
     ["invalid_image", /no video track/, () => ({ type: "video", video: "short.opus" })],
     ["invalid_image", /no frames/, () => ({ type: "video", video: [] })],
     ["invalid_request", /video\[0\] is 3/, () => ({ type: "video", video: [3] })],
+    ["invalid_request", /"fsp"; it takes fps/, () => ({ type: "video", video: [new ImageData(8, 8)], fsp: 2 })],
     ["invalid_request", /own rate/, () => ({ type: "video", video: new Blob(), fps: 2 })],
     ["invalid_request", /plays no file/, () => ({ type: "video", video: document.createElement("video") })],
   ]);
