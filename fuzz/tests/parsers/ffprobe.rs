@@ -35,7 +35,7 @@ fn a_report_has_a_usable_rate_and_its_frames(input: &[u8]) -> Option<()> {
     // Only the first five numbers turn a picture.
     assert_eq!(orientation(&format!("0 1 0\\n-1 0 {text}")), Orientation::Rotate90);
 
-    let report = read(text)?;
+    let report = read(&format!("{text}\n"))?;
     assert!(report.frame_rate().is_finite() && report.frame_rate() > 0.0);
     assert!(report.frame_count <= text.matches("best_effort_timestamp_time=").count());
     assert_eq!(report.frame_matrix.is_some(), report.frames_with_matrix > 0);
