@@ -31,8 +31,8 @@ fn a_template_that_never_ends() {
 
 #[test]
 fn a_template_that_builds_a_huge_text() {
-    assert_template_refused("{{ 'a' * 10 ** 7 }}");
-    assert_template_refused("{{ 'a' * 10 ** 12 }}");
+    assert_template_refused("{% set k = 10 ** 7 %}{{ 'a' * k }}");
+    assert_template_refused("{% set k = 10 ** 12 %}{{ 'a' * k }}");
     assert_template_refused(&repeated("'a'", "n.x ~ n.x", 64, "n.x"));
     // Four megabytes, which the fuel would pay for.
     assert_template_refused(&repeated("'a'", "n.x + n.x", 22, "1"));
@@ -48,10 +48,19 @@ fn a_template_that_would_exhaust_the_stack() {
 }
 
 #[test]
+fn a_constant_that_is_too_large_to_work_out_while_compiling() {
+    for count in ["10**8", "9999 * 9999", "(1 // 0.00000001)"] {
+        let copy = CheckpointCopy::of(TINY_LLAMA);
+        copy.write("chat_template.jinja", format!("{{{{ [1] * {count} ~ '' }}}}"));
+        ask(copy.path()).assert_refused("multiplies by far too much");
+    }
+}
+
+#[test]
 fn a_value_that_is_small_to_hold_and_endless_to_walk() {
     assert_template_refused(&repeated("[[1], [1]]", "[[n.x[0], n.x[0]], [n.x[1], n.x[1]]]", 60, "n.x[0] == n.x[1]"));
     assert_template_refused(&repeated("[1]", "n.x + n.x", 60, "1"));
-    assert_template_refused("{% set a = [[1] * 99999] * 99999 %}{{ a == [[1] * 99999] * 99999 }}");
+    assert_template_refused("{% set k = 99999 %}{% set a = [[1] * k] * k %}{{ a == [[1] * k] * k }}");
     for walk in ["n ~ ''", "n | string", "n in 'a'", "messages[0][n]", "'{}'.format(n)", "n is lt(n)"] {
         assert_template_refused(&repeated("1", "n", 1, walk));
     }
@@ -60,7 +69,7 @@ fn a_value_that_is_small_to_hold_and_endless_to_walk() {
 #[test]
 fn an_endless_template_is_refused_before_the_weights_are_read() {
     let copy = CheckpointCopy::of(TINY_LLAMA);
-    copy.edit_json("tokenizer_config.json", |file| file["chat_template"] = "{{ 'a' * 10 ** 7 }}".into());
+    copy.edit_json("tokenizer_config.json", |file| file["chat_template"] = "{% set k = 10 ** 7 %}{{ 'a' * k }}".into());
     copy.write("model.safetensors", "");
     ask(copy.path()).assert_refused("in tokenizer_config.json, it does not end");
 }

@@ -18,7 +18,7 @@ ORIENTATION = 0x0112
 def exif(orientation: int) -> bytes:
     tags = Image.Exif()
     tags[ORIENTATION] = orientation
-    return tags.tobytes()
+    return bytes(tags.tobytes())
 
 
 def display_p3() -> bytes:

@@ -165,9 +165,9 @@ fn recording(workshop: &Workshop, times: usize) -> Result<Case> {
     let seconds = 120 * times;
     let file = workshop.encode("recording.flac", &format!("sine=duration={seconds}:sample_rate=44100"), "-ac 2")?;
     Ok(Case {
-        input: format!("{seconds} s of stereo FLAC, in windows of 30 s"),
+        input: format!("{seconds} s of stereo FLAC, in windows of 8 s"),
         decoded_bytes: Some(4 * 16_000 * seconds),
-        job: ask(GEMMA4, "Transcribe it.", &["--audio", &file, "--audio-window", "30"]),
+        job: ask(GEMMA4, "Transcribe it.", &["--audio", &file, "--audio-window", "8"]),
     })
 }
 
