@@ -112,6 +112,7 @@ fn check_steps(step: &Value) -> tokenizers::Result<()> {
         && (step.get("precompiled_charsmap").is_none() && step["type"] != "Precompiled"
             || serde_json::from_str::<Precompiled>(&step.to_string()).is_ok())
         && step["length"] != 0
+        && step["prepend"] != ""
         // The decoder `Strip` reads before the start of a short text.
         && step["stop"].as_u64().is_none_or(|count| count == 0);
     if !is_sound {
