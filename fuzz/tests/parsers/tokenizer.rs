@@ -51,6 +51,12 @@ fn files() -> Vec<Vec<u8>> {
                 "add_prefix_space": false,
             },
         }),
+        json!({
+            "model": model("▁", json!([])),
+            "normalizer": {"type": "Sequence", "normalizers": [
+                {"type": "Replace", "pattern": {"Regex": "^"}, "content": "▁"}, replace(" ", "▁"),
+            ]},
+        }),
     ])
 }
 

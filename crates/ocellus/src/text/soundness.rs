@@ -6,6 +6,7 @@ use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use tokenizers::normalizers::Precompiled;
+use tokenizers::utils::SysRegex;
 
 /// Of the large parts only lengths are kept.
 #[derive(Deserialize)]
@@ -98,7 +99,25 @@ pub fn check(file: &str) -> tokenizers::Result<()> {
     if merges.any(|(first, second)| second < prefix || first + second - prefix > longest) {
         return Err("its merges make tokens that its vocabulary lacks".into());
     }
+    // What is put in place of nothing belongs to no part of the text, and only a further replacement can bear that.
+    let steps = normalizer.as_ref().map_or(Vec::new(), leaves);
+    let only_replaces = pre_tokenizer.is_none() && steps.iter().all(|step| step["type"] == "Replace");
+    if !only_replaces && steps.iter().any(|step| matches_nothing(&step["pattern"])) {
+        return Err("its normalizer replaces an empty text".into());
+    }
     [normalizer, pre_tokenizer, post_processor, decoder].iter().flatten().try_for_each(check_steps)
+}
+
+fn leaves(normalizer: &Value) -> Vec<&Value> {
+    match normalizer["normalizers"].as_array() {
+        Some(steps) => steps.iter().flat_map(leaves).collect(),
+        None => vec![normalizer],
+    }
+}
+
+fn matches_nothing(pattern: &Value) -> bool {
+    let regex = pattern["Regex"].as_str().and_then(|regex| SysRegex::new(regex).ok());
+    pattern["String"] == "" || regex.is_some_and(|regex| regex.find_iter("").next().is_some())
 }
 
 fn check_steps(step: &Value) -> tokenizers::Result<()> {
