@@ -7,6 +7,9 @@ use ocellus_shaders::{CacheRows, Cursor, Device, DeviceError, RotaryTable, copy_
 
 use super::DecoderSettings;
 
+/// How many rows move to a new buffer at once.
+const ROWS_A_SUBMISSION: usize = 4096;
+
 /// Room for several sequences. Each layer that makes keys has one buffer, in which each row holds a token's keys and then its values. A
 /// layer with a sliding window keeps only a ring of the last tokens. Only cursors say how full a cache is, so rolling back
 /// is moving a cursor back.
@@ -179,8 +182,11 @@ impl Cache {
                     tokens.map(move |index| [old, new].map(|rows| rows.row(sequence, index)))
                 })
                 .collect();
-            for run in moves.chunk_by(|one, next| one[1] + 1 == next[1]) {
-                gather_rows(device, layer, run.iter().map(|[from, _]| *from), &mut buffer, run[0][1]);
+            for piece in moves.chunks(ROWS_A_SUBMISSION) {
+                for run in piece.chunk_by(|one, next| one[1] + 1 == next[1]) {
+                    gather_rows(device, layer, run.iter().map(|[from, _]| *from), &mut buffer, run[0][1]);
+                }
+                device.flush();
             }
             *layer = buffer;
         }

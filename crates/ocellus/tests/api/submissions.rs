@@ -5,6 +5,7 @@ use ocellus::{Audio, DeviceChoice, Image, block_on};
 use ocellus_models::{CacheShape, ImageOptions, Network, Sound};
 use ocellus_shaders::{Cursor, Device, Meter};
 
+use crate::TINY_LLAMA;
 use crate::blocks::network;
 use crate::full_size::write_checkpoint;
 
@@ -56,6 +57,24 @@ fn ten_times_the_prompt_or_the_pixels_stay_under_one_ceiling() {
     // Attention comes in groups of whole heads, which fill their allowance a little more or less.
     let [small, large] = [[812, 616], [2576, 1932]].map(|size| of_picture(&device, &network, size));
     assert!(large <= CEILING && large <= small + small / 4, "{small}, {large}");
+}
+
+#[test]
+fn a_cache_ten_times_as_long_is_copied_in_pieces_of_the_same_size() {
+    let device = gpu();
+    let decoder = network(TINY_LLAMA, &device).decoder;
+    let [short, long] = [5_000, 50_000].map(|capacity| {
+        let shape = CacheShape { sequences: 1, shared: 0, capacity, long: false, adapter: None };
+        let (mut cache, meter) = (decoder.cache(&device, shape).unwrap(), Meter::counting(&device));
+        let held = cache.bytes();
+        cache.grow(meter.device(), capacity + 1).unwrap();
+        let copies = block_on(meter.take()).unwrap().into_iter().filter(|done| done.work.kernel == "gather");
+        let bytes: Vec<_> = copies.map(|copy| copy.work.bytes).collect();
+        // Each value is read and written.
+        assert_eq!(bytes.iter().sum::<u64>(), 2 * held);
+        bytes.into_iter().max()
+    });
+    assert_eq!(short, long);
 }
 
 #[test]
